@@ -1,0 +1,1 @@
+"""Evaluate vision-language models on how the world changes."""

@@ -1,0 +1,42 @@
+"""Errors that a user can act on. They are shown as a message, with no traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MOST_PROBLEMS_SHOWN = 50
+
+
+class UserError(Exception):
+    """Bad input or set-up. The message names the file or setting, and the cause."""
+
+
+class Unanswered(UserError):
+    """An outage, exhausted memory or a prompt too long: not a wrong answer, so never cached or scored."""
+
+
+class Problems:
+    """Collects faults, so that a user sees them all at once."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def add(self, problem: str) -> None:
+        self.found.append(problem)
+
+    @contextmanager
+    def at(self, place: object = "") -> Iterator[None]:
+        """Note a UserError from the block under `place`, and go on after the block."""
+        try:
+            yield
+        except UserError as error:
+            self.add(f"{place}: {error}" if place else str(error))
+
+    def raise_any(self) -> None:
+        found = list(dict.fromkeys(self.found))
+        if len(found) == 1:
+            raise UserError(found[0])
+        if found:
+            lines = [f"{len(found)} problems:", *(f"- {one}" for one in found[:MOST_PROBLEMS_SHOWN])]
+            if len(found) > MOST_PROBLEMS_SHOWN:
+                lines.append(f"and {len(found) - MOST_PROBLEMS_SHOWN} more")
+            raise UserError("\n".join(lines))

@@ -1,0 +1,97 @@
+"""Masks and change maps: from images, and to and from COCO's run-length encoding."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pycocotools import mask as coco
+
+from dynaeval.errors import UserError
+from dynaeval.media.images import opened
+from dynaeval.records import COVERS, ChangeMap, Mask, MaskFile, Rle, RleMap
+
+Shape = tuple[int, ...]  # height, width
+COVER_NUMBERS = range(1, len(COVERS) + 1)
+CHANGE_CODES = (0, *(10 * before + after for before in COVER_NUMBERS for after in COVER_NUMBERS))
+JPEG_NOISE = 16
+
+# pycocotools predates NumPy 2's `copy` keyword, and NumPy says so at every decode.
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning)
+
+
+def as_coco(mask: Rle) -> Any:
+    return {"size": mask.size, "counts": mask.counts}
+
+
+def encode(mask: np.ndarray) -> Rle:
+    """A two-dimensional array, on where it is not 0."""
+    columns_first = np.asfortranarray(mask.astype(bool, copy=False).view(np.uint8))
+    counts: Any = coco.encode(columns_first)["counts"]
+    return Rle((mask.shape[0], mask.shape[1]), counts.decode())
+
+
+def encode_map(codes: np.ndarray) -> RleMap:
+    present = np.flatnonzero(np.bincount(codes.ravel()))
+    size = (codes.shape[0], codes.shape[1])
+    return RleMap(size, {int(code): encode(codes == code) for code in present if code})
+
+
+def _resized(values: np.ndarray, shape: Shape | None) -> np.ndarray:
+    if shape is None or values.shape == tuple(shape):
+        return values
+    image = Image.fromarray(values.view(np.uint8)).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
+    return np.asarray(image).view(values.dtype)
+
+
+def _read_binary(path: str) -> np.ndarray:
+    with opened(path) as image:
+        values, lossy, bands = np.asarray(image), image.format == "JPEG", image.getbands()
+    if "A" in bands:
+        colour, alpha = values[..., :-1].max(axis=2), values[..., -1]
+        # Painted on a clear ground, the alpha band is the mask; on an opaque one, the colour is.
+        painted = alpha.min() != alpha.max() and not colour[alpha > 0].any()
+        values = alpha if painted else colour * (alpha > 0)
+    elif values.ndim == 3:
+        values = np.maximum.reduce([values[..., band] for band in range(values.shape[2])])
+    return values > (max(values.max() // 2, JPEG_NOISE) if lossy else 0)
+
+
+def read_mask(mask: Mask, shape: Shape | None = None) -> np.ndarray:
+    """Booleans, resized to `shape` by nearest pixel. A palette image is read by its indices."""
+    on = _read_binary(mask.path) if isinstance(mask, MaskFile) else coco.decode(as_coco(mask)).view(bool)
+    return _resized(on, shape)
+
+
+def _read_codes(path: str) -> np.ndarray:
+    with opened(path) as image:
+        values = np.asarray(image)
+    if values.ndim == 3:
+        colour = values[..., : 3 if values.shape[2] > 2 else 1]
+        if (colour != colour[..., :1]).any():
+            raise UserError(f"{path}: a change map must hold codes, not colours")
+        values = colour[..., 0]
+    known = np.isin(values, CHANGE_CODES)
+    if not known.all():
+        raise UserError(
+            f"{path}: {values[~known][0]} is no change code (0, or 10 * before + after, each 1 to 5)"
+        )
+    return values.astype(np.uint8)
+
+
+def read_map(change: ChangeMap, shape: Shape | None = None) -> np.ndarray:
+    """A change map's codes, resized to `shape` by nearest pixel."""
+    if isinstance(change, MaskFile):
+        return _resized(_read_codes(change.path), shape)
+    codes = np.zeros(change.size, np.uint8, order="F")
+    for code, mask in change.codes.items():
+        codes[read_mask(mask)] = code
+    return _resized(codes, shape)
+
+
+def packed(mask: Mask) -> Rle:
+    return mask if isinstance(mask, Rle) else encode(read_mask(mask))
+
+
+def packed_map(change: ChangeMap) -> RleMap:
+    return change if isinstance(change, RleMap) else encode_map(read_map(change))

@@ -1,0 +1,93 @@
+"""Videos, as folders of frames or as files, and the frames sampled from them."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from dynaeval.errors import UserError
+from dynaeval.files import is_litter
+from dynaeval.limits import MAX_FRAMES, MAX_IMAGE_PIXELS
+from dynaeval.records import Clip, Video
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from PIL.Image import Image
+
+DEFAULT_FRAMES = 16
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")
+
+
+def natural_order(name: str) -> list[str | int]:
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", name))]
+
+
+def refuse_long(path: object, count: int) -> None:
+    if count > MAX_FRAMES:
+        raise UserError(f"{path}: over the limit of {MAX_FRAMES:,} frames")
+
+
+def video_from_folder(folder: Path) -> Video:
+    if not folder.is_dir():
+        raise UserError(f"{folder}: no such folder of frames")
+    names = [file.name for file in folder.iterdir()]
+    names = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES) and not is_litter(name)]
+    if not names:
+        raise UserError(f"{folder}: holds no frames")
+    refuse_long(folder, len(names))
+    return Video(str(folder), len(names), tuple(sorted(names, key=natural_order)))
+
+
+def _decoded(path: str) -> Iterator["VideoFrame"]:
+    """The frames that decode. A file that was cut short ends early."""
+    import av
+
+    decoded_any = False
+    try:
+        # The whitelist keeps a playlist that is named like a video from opening other files or addresses.
+        with av.open(path, options={"format_whitelist": "mov,matroska,avi"}) as container:
+            stream = container.streams.video[0]
+            if stream.width * stream.height > MAX_IMAGE_PIXELS:
+                raise UserError(f"{path}: frames are over the limit of {MAX_IMAGE_PIXELS:,} pixels")
+            refuse_long(path, stream.frames)
+            for frame in container.decode(stream):
+                decoded_any = True
+                yield frame
+    except (av.FFmpegError, IndexError) as error:
+        if not decoded_any:
+            raise UserError(f"{path}: not a readable video ({error})") from None
+
+
+def video_from_file(path: Path) -> Video:
+    """Frames are counted by decoding them, since a header can overstate."""
+    times = []
+    for frame in _decoded(str(path)):
+        times.append(frame.time)
+        refuse_long(path, len(times))
+    if not times:
+        raise UserError(f"{path}: holds no frames")
+    span = times[-1] - times[0] if None not in (times[0], times[-1]) else 0
+    return Video(str(path), len(times), fps=(len(times) - 1) / span if span > 0 else None)
+
+
+def decode_frames(path: str, positions: Collection[int]) -> Iterator[tuple[int, "Image"]]:
+    last = max(positions)
+    for position, frame in enumerate(_decoded(path)):
+        if position in positions:
+            yield position, frame.to_image().rotate(frame.rotation, expand=True)
+        if position == last:
+            return
+    raise UserError(f"{path}: frame {last} does not decode")
+
+
+def sample_positions(video: Video, frames: int | Literal["all"] | None) -> tuple[int, ...]:
+    """The benchmark's own sample unless another count is asked for; else evenly from first to last."""
+    if video.key_frames and frames in (None, len(video.key_frames)):
+        return video.key_frames
+    count = video.count if frames == "all" else min(frames or DEFAULT_FRAMES, video.count)
+    return tuple(step * (video.count - 1) // max(count - 1, 1) for step in range(count))
+
+
+def clip_of(video: Video, positions: tuple[int, ...]) -> Clip:
+    return Clip(tuple(map(video.frame, positions)), positions, video.count, video.fps)

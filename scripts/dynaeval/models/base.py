@@ -1,0 +1,113 @@
+"""The model interface. A back end is its settings and the few methods of `Model`.
+
+The Snakefile imports back ends to check the config, so their modules import heavy libraries only
+inside `answer`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from dynaeval.checkpoints import Checkpoint
+from dynaeval.records import BoxScale, Item, Kind, Reply, Request
+from dynaeval.settings import Name, Settings
+
+Answer = tuple[Request, Reply]
+
+
+class Entry(Settings):
+    """A row of the tables: a model to run, or saved predictions."""
+
+    name: Name = Field(description="The row's name in tables and folders.")
+    backend: str = Field(description="How it runs.")
+    datasets: list[Name] | None = Field(None, description="The datasets to run on; by default all.")
+    boxes: BoxScale | None = Field(None, description="The scale of its boxes; by default its family's.")
+    published_as: str | None = Field(None, description="Its name in the papers' tables, if not `name`.")
+
+
+class Predictions(Entry):
+    """Saved outputs. They are not a model: the benchmark reads them."""
+
+    path: Path = Field(description="A folder in the benchmark's saved-output form.")
+
+
+class Model(Entry):
+    packages: ClassVar[tuple[str, ...]] = ()  # what `answer` imports
+    environment: ClassVar[str] = ""  # a file stem in envs/, if it cannot share the workflow's environment
+    makes_masks: ClassVar[bool] = False  # a mask request gets masks, where a chat model gives boxes
+
+    model: str = Field(description="A Hugging Face id, a local folder, or the API's name for the model.")
+    frames: PositiveInt | Literal["all"] | None = Field(
+        None, description="Frames shown of a video; by default the benchmark's own 16."
+    )
+    max_pixels: PositiveInt | None = Field(None, description="Larger images are shrunk to this area.")
+    max_new_tokens: PositiveInt | dict[Kind, PositiveInt] | None = Field(
+        None, description="The reply's limit, for all items or by kind."
+    )
+    system: str = Field("", description="A system prompt.")
+    prompts: dict[str, str] = Field({}, description="Templates to replace, by name, for this model.")
+    segmenter: str | None = Field(None, description="A SAM 2 checkpoint that turns its boxes into masks.")
+    blind: bool = Field(False, description="Withhold the media.")
+    shuffle_frames: bool = Field(False, description="Show frames and dates in a seeded wrong order.")
+    circular: bool = Field(False, description="Also ask each question in every rotation of its options.")
+    shards: PositiveInt = Field(1, description="Jobs to spread each dataset over.")
+    gpus: NonNegativeInt | None = Field(None, description="GPUs for each job.")
+    threads: PositiveInt | None = Field(None, description="CPU threads for each job.")
+    memory_gb: PositiveFloat | None = Field(None, description="Memory for each job on a cluster.")
+    hours: PositiveFloat | None = Field(None, description="Time limit for each job on a cluster.")
+    python: Path | None = Field(None, description="An interpreter that has this back end's packages.")
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """Everything outside a request that can change its reply. It keys the cache, so it loads nothing."""
+
+    @abstractmethod
+    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        """Load the model and yield each reply as soon as it exists, in any order.
+
+        Requests with the same context arrive side by side. Where one cannot be answered for a reason
+        that is not the model's doing, yield the replies in hand and raise `Unanswered`.
+        """
+
+    def can_answer(self, item: Item) -> bool:
+        return item.kind in ("choice", "text", "box") or (item.kind == "mask" and bool(self.segmenter))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """What to download first, and to watch for changes."""
+        return []
+
+    def needs(self) -> list[str]:
+        """Files that other rules must make before this model runs."""
+        return [str(checkpoint.pin) for checkpoint in self.checkpoints() if not checkpoint.is_local]
+
+    def problems(self) -> list[str]:
+        """Missing packages or keys, as the interpreter that runs this model sees them."""
+        return [f"the package {name} is not installed" for name in self.packages if not find_spec(name)]
+
+    def cost(self, reply: Reply) -> float | None:
+        """Worked out after the cache, so that a corrected price asks nothing again."""
+        return None
+
+
+class LocalModel(Model):
+    """A model whose weights are loaded by the job."""
+
+    revision: str | None = Field(None, description="A branch, tag or commit on the Hugging Face Hub.")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
+        "auto", description="`auto` picks the fastest that suits the hardware."
+    )
+    trust_remote_code: bool = Field(False, description="Allow the checkpoint's own Python code to run.")
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.model, self.revision)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [self.checkpoint]
+
+    def identity(self) -> dict[str, Any]:
+        return {"backend": self.backend, "weights": self.checkpoint.version(), "dtype": self.dtype}

@@ -1,0 +1,182 @@
+"""What passes between the stages: items from benchmarks, requests to models, replies and scores."""
+
+from string import ascii_uppercase as LETTERS
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+Kind = Literal["choice", "text", "box", "mask", "change"]
+BoxScale = Literal["thousandths", "thousandths_yx", "percent", "unit", "pixels", "resized_pixels"]
+Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
+
+# A change map's pixel is 10 * before + after, counting these from 1; 0 is no change.
+COVERS = ("vegetation", "non vegetated surface", "water", "building", "playground")
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class MaskFile(Record, frozen=True, tag="file"):
+    """A mask or change map that is still an image on disk."""
+
+    path: str
+
+
+class Rle(Record, frozen=True, tag="rle"):
+    """A binary mask in COCO's run-length encoding."""
+
+    size: tuple[int, int]  # height, width
+    counts: str
+
+
+class RleMap(Record, frozen=True, tag="rle_map"):
+    """A change map as one binary mask for each code in it."""
+
+    size: tuple[int, int]
+    codes: dict[int, Rle]
+
+
+Mask = MaskFile | Rle
+ChangeMap = MaskFile | RleMap
+
+
+class Picture(Record, frozen=True, tag="picture"):
+    path: str
+    date: str = ""  # shown before the image in a series
+    index: int | None = None  # which frame, if `path` is a video file
+    overlay: tuple[Rle, ...] = ()  # masks to tint onto it, a colour each
+
+
+class Video(Record, frozen=True, tag="video"):
+    """A whole video: a folder of frames, or one file."""
+
+    path: str
+    count: int
+    names: tuple[str, ...] = ()  # the folder's frames in order; empty for a file
+    fps: float | None = None  # None where the source does not say
+    key_frames: tuple[int, ...] = ()  # the benchmark's own sample
+    geometry: str = ""  # a folder of depth maps and camera poses, where the data has one
+
+    def frame(self, position: int) -> Picture:
+        if self.names:
+            return Picture(f"{self.path}/{self.names[position]}")
+        return Picture(self.path, index=position)
+
+
+class Clip(Record, frozen=True, tag="clip"):
+    """The frames of a video that a model is shown."""
+
+    frames: tuple[Picture, ...]
+    positions: tuple[int, ...]  # where each frame lies among `count`
+    count: int
+    fps: float | None = None
+
+
+class BaseItem(Record, frozen=True, kw_only=True, tag_field="kind"):
+    kind: ClassVar[Kind]
+    id: str
+    subset: str
+    group: str  # the clip, site or image: its items share a prefill, a shard and a cluster of the intervals
+    media: tuple[Picture, ...] | Video
+    question: str = ""
+    template: str = ""  # a name in prompts/templates.yaml; by default the kind's own
+    metadata: dict[str, Any] = {}  # noqa: RUF012
+
+
+class ChoiceItem(BaseItem, frozen=True, kw_only=True, tag="choice"):
+    kind = "choice"
+    options: tuple[str, ...]  # without their letters
+    answer: str  # the right letters, sorted: "B" or "AC"
+    several: bool = False
+    part: str = ""  # also counts towards the metric accuracy_<part>
+
+    @property
+    def letters(self) -> str:
+        return LETTERS[: len(self.options)]
+
+
+class TextItem(BaseItem, frozen=True, kw_only=True, tag="text"):
+    kind = "text"
+    reference: str
+    criteria: tuple[str, ...]  # codes of what a judge weighs
+    has_rates: bool = False  # the reference gives periods and percentages, which need no judge
+
+
+class BoxItem(BaseItem, frozen=True, kw_only=True, tag="box"):
+    kind = "box"
+    corners: tuple[tuple[float, float], ...]  # x and y from 0 to 1, in any order
+
+
+class MaskItem(BaseItem, frozen=True, kw_only=True, tag="mask"):
+    kind = "mask"
+    masks: dict[int, Mask]  # by position in the video; stills have one, at 0
+    transition: int | None = None  # the change-map code that the question asks for
+    focus: int = 0  # which of several stills shows the region best
+
+
+class ChangeItem(BaseItem, frozen=True, kw_only=True, tag="change"):
+    kind = "change"
+    change: ChangeMap
+
+
+Item = ChoiceItem | TextItem | BoxItem | MaskItem | ChangeItem
+Part = str | Picture | Clip
+
+
+class Request(Record, frozen=True, kw_only=True):
+    """One call to a model: a user turn of `context`, then `text`. It never holds the truth."""
+
+    id: str  # for messages only; every other field is in the cache key
+    kind: Kind
+    context: tuple[Part, ...]  # the media, which neighbouring requests share
+    text: str
+    system: str = ""
+    max_new_tokens: int = 0
+    max_pixels: int | None = None  # for media.images.load_pictures
+    schema: str = ""  # a JSON Schema that the reply must follow
+    attempt: int = 0  # above 0, asks again although a reply is cached
+    # For models that take no chat prompt:
+    question: str = ""
+    options: tuple[str, ...] = ()
+    transition: int | None = None
+    boxes: tuple[tuple[int, Box], ...] = ()  # prompts for a segmenter, by position in the video
+    mask_positions: tuple[int, ...] = ()  # the frames that need a mask
+
+
+class Reply(Record, frozen=True, kw_only=True, omit_defaults=False):
+    id: str = ""  # the item's; back ends leave it empty
+    text: str = ""
+    status: Literal["ok", "truncated", "refused"] = "ok"  # refused: by the model or by a filter
+    finish_reason: str = ""  # in the back end's own words
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    seconds: float | None = None  # this reply's share of the time
+    cost: float | None = None
+    masks: dict[int, Mask] | None = None  # keyed as MaskItem.masks
+    change: ChangeMap | None = None
+    box_scale: BoxScale | None = None
+    seen_size: tuple[int, int] | None = None  # width and height of the first image after all resizing
+    prompt: str = ""
+    rotations: tuple["Reply", ...] = ()  # with the options moved up by 1, 2, ... places
+    details: dict[str, Any] = {}  # noqa: RUF012  # how it was made, such as dtype and decoding
+
+
+class Judgement(Record, frozen=True, kw_only=True):
+    id: str
+    graded: Literal["reply", "reference", "other_reference"] = "reply"  # the last two test the judge
+    grades: dict[str, int] | None = None  # by criterion; None if the judge failed
+    reasons: dict[str, str] = {}  # noqa: RUF012
+    text: str = ""  # the judge's raw reply
+
+
+class Score(Record, frozen=True, kw_only=True):
+    id: str
+    subset: str
+    group: str
+    item_kind: Kind
+    outcome: Literal["right", "wrong", "partial", "ungraded", "unparsed", "failed"]
+    truncated: bool = False
+    read: str | Box | None = None  # what was read from the reply
+    values: dict[str, float | None] = {}  # noqa: RUF012  # by metric; None where a judge failed
+    confusion: tuple[tuple[int, int, int], ...] = ()  # true code, predicted code, pixels

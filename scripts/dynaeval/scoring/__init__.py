@@ -1,0 +1,1 @@
+"""From items and replies to scores."""

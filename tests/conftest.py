@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SAMPLES = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    """The cache and the results are kept in the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real imagery whose licences keep it out of this repository."""
+    if not (SAMPLES / "data").is_dir():
+        pytest.skip("the sample data is not beside the checkout")
+    return SAMPLES / "data"
