@@ -1,0 +1,1 @@
+"""Drawn data with exact truth, in the layouts of the three benchmarks."""
