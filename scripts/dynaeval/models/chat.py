@@ -1,0 +1,72 @@
+"""What the chat back ends share: the messages, greedy decoding, and reading ahead."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
+from typing import Any, TypeVar
+
+from dynaeval.records import Clip, Part, Picture, Request
+
+Content = dict[str, Any]
+Message = dict[str, Any]
+Source = TypeVar("Source")
+Loaded = TypeVar("Loaded")
+
+# How every local back end decodes, whatever the checkpoint suggests. Replies record it as `decoding`.
+GREEDY = {"temperature": 0.0, "top_p": 1.0, "top_k": 0, "repetition_penalty": 1.0}
+
+
+def text_content(text: str) -> Content:
+    return {"type": "text", "text": text}
+
+
+def chat_messages(request: Request, content_of: Callable[[Picture | Clip], list[Content]]) -> list[Message]:
+    """The system prompt, if any, and one user turn. `content_of` gives media in the back end's own form."""
+    content: list[Content] = []
+    for part in (*request.context, request.text):
+        if not isinstance(part, str):
+            content += content_of(part)
+        elif part:
+            content.append(text_content(part))
+    user = {"role": "user", "content": content}
+    return [{"role": "system", "content": [text_content(request.system)]}, user] if request.system else [user]
+
+
+def clip_as_stills(clip: Clip) -> list[str | Picture]:
+    """Each frame after its time in the whole video, or after its number where the rate is unknown."""
+    parts: list[str | Picture] = []
+    for position, frame in zip(clip.positions, clip.frames, strict=True):
+        label = f"at {position / clip.fps:.2f} s" if clip.fps else f"{position + 1} of {clip.count}"
+        parts += [f"Frame {label}:", frame]
+    return parts
+
+
+def stills_only(context: Iterable[Part]) -> tuple[str | Picture, ...]:
+    """A request's context for a model that takes no video."""
+    return tuple(
+        one for part in context for one in (clip_as_stills(part) if isinstance(part, Clip) else [part])
+    )
+
+
+def groups_of(requests: Iterable[Request]) -> Iterator[list[Request]]:
+    """Runs of neighbouring requests that differ only after their media."""
+    for _, group in groupby(requests, lambda request: (request.system, request.context, request.max_pixels)):
+        yield list(group)
+
+
+def prefetch(load: Callable[[Source], Loaded], sources: Iterable[Source], ahead: int = 2) -> Iterator[Loaded]:
+    """`map`, in order, with one thread that works up to `ahead` results in advance.
+
+    An error in `load` is raised when its turn comes, after every earlier result.
+    """
+    waiting: list[Future[Loaded]] = []
+    pool = ThreadPoolExecutor(1, "prefetch")
+    try:
+        for source in sources:
+            waiting.append(pool.submit(load, source))
+            if len(waiting) > ahead:
+                yield waiting.pop(0).result()
+        while waiting:
+            yield waiting.pop(0).result()
+    finally:
+        pool.shutdown(cancel_futures=True)
