@@ -1,0 +1,104 @@
+"""What differs between families of models, as one table. A new family is a new row."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from dynaeval.files import read_json
+from dynaeval.records import BoxScale, Record
+
+THINKING_TOKENS = 4096
+
+
+class Family(Record, frozen=True):
+    name: str
+    pattern: str  # searched for in the model's id, in lower case
+    model_types: tuple[str, ...] = ()  # as in config.json
+    boxes: BoxScale = "thousandths"
+    thinking_tokens: int = 0  # room for the thoughts that come before its answer
+    # How the releases treat it, for `protocol: published` and reproduction.csv:
+    series_side: int | None = None  # DynamicVL shows it a series as one video, this many pixels a side
+    video_tokens: int = 512  # Dyn-Bench's limit on its reply
+    numbered_frames: bool = False  # Dyn-Bench shows it the frames as numbered stills
+    system_prompt: str = ""  # the variable in Dyn-Bench's code that holds its system prompt
+    prompt_suffix: str = ""  # the variable whose text follows the question
+    unwrap: tuple[Literal["boxed", "thinking"], ...] = ()  # where Dyn-Bench looks for its answer, in order
+
+
+QWEN25 = Family("Qwen2.5-VL", r"qwen2[._]5-vl", ("qwen2_5_vl",), boxes="resized_pixels")
+UNKNOWN = Family("unknown", "")
+
+# The first match wins, so a family comes before the one that it was built on.
+FAMILIES = (
+    Family("Sa2VA", r"sa2va", ("sa2va_chat",), video_tokens=2048),
+    Family("UniPixel", r"unipixel", ("pixel_qwen2_5_vl",), boxes="resized_pixels"),
+    replace(
+        QWEN25,
+        name="VST",
+        pattern=r"\bvst-\d+b",
+        thinking_tokens=THINKING_TOKENS,
+        system_prompt="THINK_SYSTEM_PROMPT",
+        unwrap=("thinking",),
+    ),
+    replace(
+        QWEN25,
+        name="Spatial-SSRL",
+        pattern=r"spatial-ssrl",
+        thinking_tokens=THINKING_TOKENS,
+        video_tokens=4096,
+        prompt_suffix="format_prompt",
+        unwrap=("boxed", "thinking"),
+    ),
+    replace(QWEN25, name="SpatialLadder", pattern=r"spatialladder"),
+    replace(QWEN25, name="SpaceR", pattern=r"\bspacer\b"),
+    QWEN25,
+    Family("Qwen3-VL", r"qwen3-vl", ("qwen3_vl", "qwen3_vl_moe")),
+    Family("Qwen2-VL", r"qwen2-vl", ("qwen2_vl",)),
+    Family("InternVL", r"internvl", ("internvl", "internvl_chat"), video_tokens=128, numbered_frames=True),
+    Family(
+        "LLaVA-OneVision",
+        r"llava-one-?vision",
+        ("llava_onevision", "llavaonevision1_5"),
+        series_side=448,
+        video_tokens=1024,
+    ),
+    Family("GeoChat", r"geochat", ("geochat",), boxes="percent"),
+    Family("LLaVA", r"llava-v?1\.[56]", ("llava", "llava_next"), boxes="unit"),
+    Family("Gemini 1 and 2.0", r"gemini-(1\.|2\.0)", boxes="thousandths_yx"),
+    Family("Gemini", r"gemini", boxes="thousandths_yx", thinking_tokens=THINKING_TOKENS),
+    Family("OpenAI reasoning", r"(^|/)(o\d|gpt-5)\b", thinking_tokens=THINKING_TOKENS),
+)
+
+
+def _named(name: str, families: tuple[Family, ...] = FAMILIES) -> Family | None:
+    return next((family for family in families if re.search(family.pattern, name.lower())), None)
+
+
+def _of_folder(folder: Path) -> tuple[Family | None, str]:
+    """The family and the checkpoint's names. These only choose among families of its architecture."""
+    described = [folder / "config.json", folder / "adapter_config.json"]
+    config = next((read_json(file, dict[str, Any]) for file in described if file.is_file()), {})
+    origin = str(config.get("_name_or_path") or config.get("base_model_name_or_path") or "")
+    names = f"{origin} {folder.resolve().name}"
+    alike = tuple(family for family in FAMILIES if config.get("model_type") in family.model_types)
+    if alike:
+        return _named(names, alike) or alike[-1], names
+    if origin and not described[0].is_file() and (Path(origin).expanduser() / "config.json").is_file():
+        return family_of(origin), names  # an adapter on a local base
+    return _named(origin), names
+
+
+@cache
+def _lookup(model: str, folder: Path | None) -> Family:
+    family, names = _of_folder(folder) if folder else (_named(model), model)
+    family = family or UNKNOWN
+    return replace(family, thinking_tokens=THINKING_TOKENS) if "thinking" in names.lower() else family
+
+
+def family_of(model: str) -> Family:
+    """By Hub id or API name; for a folder by its config, since people fine-tune into folders of any name."""
+    folder = Path(model).expanduser()
+    return _lookup(model, folder.absolute() if folder.is_dir() else None)
