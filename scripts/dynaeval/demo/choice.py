@@ -1,0 +1,91 @@
+"""Drawn scenes in CHOICE's layout. Tasks share pictures: nine serve a question of every task."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from numpy.random import Generator
+
+from dynaeval.demo.chance import Dealer, Question, lettered, seeded
+from dynaeval.demo.harbour import draw_harbour, harbour_questions
+from dynaeval.demo.paint import save
+from dynaeval.demo.scenes import disaster, island_map, landmark, landscape
+from dynaeval.demo.settings import Generate
+from dynaeval.demo.town_views import modality, quality, seasons, two_dates
+from dynaeval.files import write_json
+
+DIMENSIONS = {
+    "perception/cross_instance_discerment": [
+        "attribute_comparison",
+        "change_detection",
+        "referring_expression_segmentation",
+        "spatial_relationship",
+    ],
+    "perception/image_level_comprehension": [
+        "image_caption",
+        "image_modality",
+        "image_quality",
+        "map_recognition",
+        "scene_classification",
+    ],
+    "perception/single_instance_identification": [
+        "attribute_recognition",
+        "hallucination_detection",
+        "landmark_recognition",
+        "object_counting",
+        "object_localization",
+        "object_presence",
+        "visual_grounding",
+    ],
+    "reasoning/assessment_reasoning": ["environmental_assessment", "resource_assessment"],
+    "reasoning/attribute_reasoning": ["physical_property", "time_property"],
+    "reasoning/common_sense_reasoning": [
+        "disaster_discrimination",
+        "geospatial_determination",
+        "situation_inference",
+    ],
+}
+FOLDERS = {task: f"{parent}/{task}" for parent, tasks in DIMENSIONS.items() for task in tasks}
+SCENES = (landscape, landmark, island_map, disaster, modality, quality, seasons, two_dates)
+SEGMENTATION = "referring_expression_segmentation"
+Entry = tuple[str, dict[str, Any]]  # a task, and a record of its file
+
+
+def _asked(dealer: Dealer, image: str, questions: dict[str, Question]) -> Iterator[Entry]:
+    for task, question in questions.items():
+        options, (letter,) = dealer.deal(task, question, 4)
+        text = "\n".join([question.text, *lettered(options, ".")])
+        yield task, {"image_path": image, "question": text, "answer": letter}
+
+
+def _write_round(folder: Path, number: int, pixels: int, rng: Generator, dealer: Dealer) -> Iterator[Entry]:
+    """Save the pictures for one question of each task, and yield the records."""
+    for scene in SCENES:
+        picture, questions = scene(rng, pixels)
+        save(folder / (image := f"{FOLDERS[next(iter(questions))]}/images/{number}.png"), picture)
+        yield from _asked(dealer, image, questions)
+
+    picture, ships, mask = draw_harbour(rng, pixels)
+    image, mask_path = (f"{FOLDERS[SEGMENTATION]}/{kind}/{number}.png" for kind in ("images", "masks"))
+    save(folder / image, picture)
+    save(folder / mask_path, mask)
+    yield from _asked(dealer, image, harbour_questions(rng, ships))
+    text = f"Give the mask of the {ships[0].colour} ship."
+    yield SEGMENTATION, {"image_path": image, "question": text, "mask_path": mask_path}
+    text = f"Give the box of the {ships[1].colour} ship as (x1, y1, x2, y2)."
+    yield (
+        "visual_grounding",
+        {"image_path": image, "question": text, "answer": ships[1].corners.round(3).tolist()},
+    )
+
+
+def write_choice(folder: Path, size: Generate, split: str) -> None:
+    dealer = Dealer(seeded("scene questions", size.seed, split))
+    records = defaultdict(list)
+    for number in range(size.count):
+        rng = seeded("scenes", size.seed, split, number)
+        for task, record in _write_round(folder, number, size.pixels, rng, dealer):
+            records[task].append({"id": f"{task}-{number}", **record})
+    for task, listed in records.items():
+        write_json(folder / FOLDERS[task] / f"{task}.json", listed)
