@@ -1,0 +1,152 @@
+"""The chat-completions protocol: a request's body, and what a response says."""
+
+import io
+import zlib
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from cachetools import LRUCache
+from msgspec import Raw, Struct
+from PIL import Image
+
+from dynaeval.media.images import is_tiff, load_pictures, opened, pictures_in
+from dynaeval.models.chat import Message, chat_messages, stills_only
+from dynaeval.records import Picture, Reply, Request
+
+KEPT_IMAGE_BYTES = 256 * 2**20
+SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    # On photographs, as small as the default and several times faster.
+    "png": {"compress_level": 1, "compress_type": zlib.Z_RLE},
+    "jpeg": {"quality": 95, "subsampling": 0},
+}
+# Anything else in a header, such as a rotation or a colour profile, could change what a server decodes.
+HARMLESS_HEADERS = {"dpi", "jfif", "jfif_version", "jfif_unit", "jfif_density", "progressive", "progression"}
+
+
+def encoded(picture: Picture, image: Image.Image, image_format: str) -> tuple[str, bytes]:
+    """The format and bytes to send: the file's own, if it already holds just these pixels."""
+    if picture.index is None and not picture.overlay and not is_tiff(picture.path):
+        with opened(picture.path) as file:
+            kind = str(file.format).lower()
+            is_plain = file.mode == "RGB" and file.size == image.size and file.info.keys() <= HARMLESS_HEADERS
+        if is_plain and kind in ("jpeg", image_format):
+            return kind, Path(picture.path).read_bytes()
+    buffer = io.BytesIO()
+    image.save(buffer, image_format, **SAVE_OPTIONS[image_format])
+    return image_format, buffer.getvalue()
+
+
+class Bodies:
+    """Builds request bodies. An image is turned into JSON once, and then only copied."""
+
+    def __init__(
+        self, model: str, options: dict[str, Any], image_format: str, reasoning: bool, reasoning_tokens: int
+    ) -> None:
+        self.model, self.options, self.image_format = model, options, image_format
+        self.reasoning_tokens = reasoning_tokens
+        # A name does not tell whether a model reasons, so the caller sets these when the server shows it.
+        self.refuses_temperature = self.reasons = reasoning
+        self.urls: LRUCache[tuple[Picture, int | None], Raw] = LRUCache(KEPT_IMAGE_BYTES, len)
+        self.last_urls: dict[tuple[Picture, int | None], Raw] = {}  # even if they overflow the cache
+
+    def messages(self, request: Request) -> list[Message]:
+        keys = [(picture, request.max_pixels) for picture in pictures_in(request.context)]
+        urls = {key: url for key in keys if (url := self.urls.get(key, self.last_urls.get(key)))}
+        new = [key[0] for key in dict.fromkeys(keys) if key not in urls]
+        for picture, image in zip(new, load_pictures(new, request.max_pixels), strict=True):
+            kind, content = encoded(picture, image, self.image_format)
+            url = Raw(b'"data:image/%b;base64,%b"' % (kind.encode(), b64encode(content)))
+            urls[picture, request.max_pixels] = url
+            if len(url) <= KEPT_IMAGE_BYTES:
+                self.urls[picture, request.max_pixels] = url
+        self.last_urls = urls
+
+        def content_of(picture: Any) -> list[dict[str, Any]]:
+            return [{"type": "image_url", "image_url": {"url": urls[picture, request.max_pixels]}}]
+
+        messages = chat_messages(
+            msgspec.structs.replace(request, context=stills_only(request.context)), content_of
+        )
+        for message in messages:
+            # Text-only servers and templates take a string, and not all of them a list.
+            if [part["type"] for part in message["content"]] == ["text"]:
+                message["content"] = message["content"][0]["text"]
+        return messages
+
+    def decoding(self, request: Request) -> dict[str, Any]:
+        """The fields that steer decoding, as things stand."""
+        room = self.reasoning_tokens if self.reasons else 0
+        fields = {
+            "temperature": None if self.refuses_temperature else 0,
+            "max_completion_tokens": request.max_new_tokens + room if request.max_new_tokens else None,
+        }
+        return {name: value for name, value in (fields | self.options).items() if value is not None}
+
+    def body(self, request: Request, messages: list[Message], decoding: dict[str, Any]) -> bytes:
+        body = {"model": self.model, "messages": messages, **decoding}
+        if request.schema and "response_format" not in self.options:
+            schema = {"name": "reply", "strict": True, "schema": msgspec.json.decode(request.schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return msgspec.json.encode(body)
+
+
+class Said(Struct):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+
+
+class Choice(Struct):
+    message: Said | None = None
+    finish_reason: str | None = None
+
+
+class Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: dict[str, Any] | None = None
+    completion_tokens_details: dict[str, Any] | None = None
+
+
+class Completion(Struct):
+    choices: tuple[Choice]
+    model: str | None = None
+    usage: Usage | None = None
+
+
+def read_completion(content: bytes) -> Reply:
+    """Raises ValueError where the server, and not the model, ended the reply."""
+    completion = msgspec.json.decode(content, type=Completion)
+    said, usage = completion.choices[0].message or Said(), completion.usage or Usage()
+    reason = completion.choices[0].finish_reason or ""
+    if reason in ("error", "abort"):
+        raise ValueError(f"the reply ended with {reason!r}")
+    # Some servers count reasoning only in the total.
+    shown = usage.completion_tokens or 0
+    hidden = (
+        usage.total_tokens - usage.prompt_tokens - shown if usage.total_tokens and usage.prompt_tokens else 0
+    )
+    details = {
+        "model": completion.model,
+        "cached_tokens": (usage.prompt_tokens_details or {}).get("cached_tokens"),
+        "reasoning_tokens": (usage.completion_tokens_details or {}).get("reasoning_tokens") or hidden,
+        "reasoned": bool(said.reasoning or said.reasoning_content),
+    }
+    is_refused = said.refusal or reason.startswith("content_filter")
+    return Reply(
+        text=said.refusal or said.content or "",
+        status="refused" if is_refused else "truncated" if reason == "length" else "ok",
+        finish_reason=reason,
+        input_tokens=usage.prompt_tokens,
+        output_tokens=shown + hidden or usage.completion_tokens,
+        details={name: value for name, value in details.items() if value},
+    )
+
+
+def was_cut_off_reasoning(reply: Reply) -> bool:
+    has_reasoned = "reasoning_tokens" in reply.details or "reasoned" in reply.details
+    return reply.status == "truncated" and (has_reasoned or not reply.text)

@@ -1,0 +1,108 @@
+"""A chat-completions server on loopback, which answers as a test tells it to.
+
+with FakeApi(lambda body: "B" if "river" in text_of(body) else error(500)) as api:
+    ...  # a model with base_url=api.url
+assert len(api.calls) == 3
+"""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import msgspec
+
+
+@dataclass
+class Response:
+    body: dict | bytes
+    status: int = 200
+    delay: float = 0
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict  # names in lower case
+    body: dict
+
+
+def completion(text, finish_reason="stop", delay=0, usage=None, **message):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": text, **message},
+        "finish_reason": finish_reason,
+    }
+    usage = usage or {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    body = {"id": "0", "object": "chat.completion", "created": 0, "model": "fake-1", "choices": [choice]}
+    return Response(body | {"usage": usage}, delay=delay)
+
+
+def error(status, code=None, message="It went wrong.", param=None, retry_after=0.01):
+    body = {"error": {"message": message, "type": "error", "param": param, "code": code}}
+    return Response(body, status, headers={"retry-after-ms": str(round(1000 * retry_after))})
+
+
+def parts_of(body, kind):
+    parts = []
+    for message in body["messages"]:
+        content = message["content"]
+        parts += [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [part[kind] for part in parts if part["type"] == kind]
+
+
+def text_of(body):
+    """All the text of a request, the system prompt included."""
+    return "\n".join(parts_of(body, "text"))
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        api, size = self.server, int(self.headers["content-length"])
+        if len(sent := self.rfile.read(size)) < size:
+            return
+        body = msgspec.json.decode(sent)
+        if api.record:
+            api.calls.append(Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        response = api.respond(body)
+        response = response if isinstance(response, Response) else completion(response)
+        api.closing.wait(response.delay)
+        content = response.body if isinstance(response.body, bytes) else msgspec.json.encode(response.body)
+        self.send_response(response.status)
+        headers = {"content-type": "application/json", "content-length": len(content), **response.headers}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def handle(self):
+        with suppress(ConnectionError):  # the client gave up waiting
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+
+class FakeApi(ThreadingHTTPServer):
+    """`respond` takes a request's JSON body, and gives a reply's text or a `Response`."""
+
+    request_queue_size = 256
+
+    def __init__(self, respond=lambda body: "A", record=True):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.respond, self.record, self.calls, self.closing = respond, record, [], threading.Event()
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{self.origin}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
