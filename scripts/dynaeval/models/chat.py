@@ -1,8 +1,9 @@
 """What the chat back ends share: the messages, greedy decoding, and reading ahead."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 from dynaeval.records import Clip, Part, Picture, Request
@@ -14,6 +15,7 @@ Loaded = TypeVar("Loaded")
 
 # How every local back end decodes, whatever the checkpoint suggests. Replies record it as `decoding`.
 GREEDY = {"temperature": 0.0, "top_p": 1.0, "top_k": 0, "repetition_penalty": 1.0}
+LARGEST_GROUP = 128  # a judge's requests have no media, and would all be one group
 
 
 def text_content(text: str) -> Content:
@@ -48,10 +50,19 @@ def stills_only(context: Iterable[Part]) -> tuple[str | Picture, ...]:
     )
 
 
+def defuser(control_tokens: Iterable[str]) -> Callable[[str], str]:
+    """A function that keeps text from spelling these tokens, by a zero-width space inside each."""
+    tokens = [token for token in control_tokens if len(token.strip()) > 1]
+    inside = "|".join(f"(?<={re.escape(token[0])})(?={re.escape(token[1:])})" for token in tokens)
+    pattern = re.compile(inside or "(?!)")
+    return lambda text: pattern.sub("\u200b", text)
+
+
 def groups_of(requests: Iterable[Request]) -> Iterator[list[Request]]:
     """Runs of neighbouring requests that differ only after their media."""
     for _, group in groupby(requests, lambda request: (request.system, request.context, request.max_pixels)):
-        yield list(group)
+        while some := list(islice(group, LARGEST_GROUP)):
+            yield some
 
 
 def prefetch(load: Callable[[Source], Loaded], sources: Iterable[Source], ahead: int = 2) -> Iterator[Loaded]:

@@ -1,0 +1,57 @@
+"""Any chat checkpoint that the transformers library loads, with or without vision."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from pydantic import Field, PositiveInt, field_validator
+
+from dynaeval.checkpoints import Checkpoint
+from dynaeval.models.base import Answer, LocalModel
+from dynaeval.models.chat import GREEDY
+from dynaeval.records import Request
+
+
+class Transformers(LocalModel):
+    packages: ClassVar = ("torch", "torchvision", "transformers", "accelerate", "peft", "llguidance")
+
+    adapter: str | None = Field(None, description="A LoRA adapter: a Hugging Face id or a local folder.")
+    processor: dict[str, Any] = Field({}, description="Options for the processor or its chat template.")
+    options: dict[str, Any] = Field({}, description="Options for the model's `from_pretrained`.")
+    batch_size: PositiveInt = Field(16, description="Replies that are written at the same time.")
+
+    @field_validator("options")
+    @classmethod
+    def _has_no_own_setting(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for key in ("dtype", "torch_dtype", "revision", "trust_remote_code"):
+            if key in options:
+                raise ValueError(f"write `{key.removeprefix('torch_')}` beside `options`, not inside it")
+        return options
+
+    @property
+    def adapter_checkpoint(self) -> Checkpoint | None:
+        return Checkpoint(self.adapter) if self.adapter else None
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [*super().checkpoints(), *filter(None, [self.adapter_checkpoint])]
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {
+            "adapter": self.adapter_checkpoint and self.adapter_checkpoint.version(),
+            "processor": self.processor,
+            "options": self.options,
+            "decoding": GREEDY,
+        }
+
+    def load(self) -> Any:
+        """An `Engine`, which answers any number of requests."""
+        from dynaeval.models.transformers.engine import Engine
+        from dynaeval.models.transformers.loading import load_model, load_processor
+
+        model = load_model(
+            self.checkpoint, self.adapter_checkpoint, self.dtype, self.trust_remote_code, self.options
+        )
+        processor = load_processor(self.checkpoint, self.trust_remote_code)
+        return Engine(self.name, model, processor, self.processor, self.batch_size)
+
+    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        yield from self.load().answer(requests)

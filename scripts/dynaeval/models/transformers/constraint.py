@@ -1,0 +1,67 @@
+"""Holding a reply to a JSON Schema, and ending it before its tokens run out."""
+
+from typing import Any
+
+import torch
+from llguidance import LLMatcher
+from llguidance.hf import from_tokenizer
+
+from dynaeval.errors import UserError
+
+# With free white space, a small model can fill its whole reply with it.
+LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+SPARE_TOKENS = 8  # to finish a character or an escape that is half written
+
+
+class Constraint:
+    """One reply's way through a schema."""
+
+    def __init__(self, matcher: LLMatcher, closers: list[int], shortest: int = 0) -> None:
+        self.matcher, self.closers, self.shortest = matcher, closers, shortest
+
+    def copy(self) -> "Constraint":
+        return Constraint(self.matcher.deep_copy(), self.closers, self.shortest)
+
+    @property
+    def complete(self) -> bool:
+        return self.matcher.is_stopped()
+
+    def forced(self) -> list[int]:
+        """Take the tokens that the schema leaves no choice about. They need no step of the model each."""
+        tokens = self.matcher.compute_ff_tokens()
+        self.matcher.consume_tokens(tokens)
+        return tokens
+
+    def choose(self, logits: torch.Tensor, room: int) -> list[int]:
+        """The best token allowed, and those that must follow. Short of `room`, strings are closed at once."""
+        allowed = torch.frombuffer(bytearray(self.matcher.compute_logit_bias()), dtype=torch.uint8)
+        closers = [token for token in self.closers if allowed[token]]
+        if closers and room <= self.shortest + SPARE_TOKENS:
+            token = closers[0]
+        else:
+            token = int(logits.cpu().masked_fill(allowed[: len(logits)] == 0, -torch.inf).argmax())
+        self.matcher.consume_token(token)
+        return [token, *self.forced()]
+
+
+class Schemas:
+    def __init__(self, tokenizer: Any, vocabulary: int, stops: list[int]) -> None:
+        self.vocabulary = vocabulary
+        self.tokenizer = from_tokenizer(tokenizer, max(vocabulary, len(tokenizer)), stops)
+        self.closers = [self.tokenizer.greedy_tokenize(closer)[0] for closer in '"]}']
+        self.compiled: dict[str, Constraint] = {}
+
+    def compile(self, schema: str, most_tokens: int) -> Constraint:
+        matcher = LLMatcher(self.tokenizer, LLMatcher.grammar_from_json_schema(schema, LAYOUT), log_level=0)
+        if matcher.is_error():
+            raise UserError(f"the reply's JSON Schema cannot be enforced: {matcher.get_error()}")
+        start = Constraint(matcher, self.closers)
+        hurried, indifferent = start.copy(), torch.zeros(self.vocabulary)
+        while not hurried.complete and start.shortest < most_tokens:
+            start.shortest += len(hurried.choose(indifferent, room=0))
+        return start
+
+    def start(self, schema: str, most_tokens: int) -> Constraint:
+        if schema not in self.compiled:
+            self.compiled[schema] = self.compile(schema, most_tokens)
+        return self.compiled[schema].copy()

@@ -1,0 +1,169 @@
+"""Shared prefixes and batches against a plain `generate` call for each question."""
+
+import weakref
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import pytest
+import tiny_models as tiny
+import torch
+from msgspec.structs import replace
+from PIL import Image
+from speed.transformers_rows import our_replies, plain_generate, plain_replies
+
+from dynaeval.models.transformers import Transformers, inputs, sharing
+from dynaeval.models.transformers import engine as engine_module
+from dynaeval.models.transformers.draft import Draft
+from dynaeval.records import Clip, Picture, Request
+
+SHARING = [tiny.qwen2_5_vl, tiny.qwen3_vl, tiny.internvl, tiny.llava_onevision, tiny.gemma3]
+QUESTIONS = {"Where?": 3, "Is the river in the north wider than it was in the first year?": 7, "?": 1, "": 2}
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    saved = cache(lambda family: tiny.save_checkpoint(tmp_path_factory.mktemp("model"), family=family))
+
+    def engine(family, dtype="float32", **settings):
+        folder = str(saved(family))
+        return Transformers(name="tiny", backend="transformers", model=folder, dtype=dtype, **settings).load()
+
+    return engine
+
+
+def picture(seed, size=(64, 48)):
+    pixels = np.random.default_rng(seed).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    Image.fromarray(pixels).save(f"{seed}.png")
+    return Picture(f"{seed}.png")
+
+
+def context_of(media):
+    if media == "image":
+        return (picture(0),)
+    if media == "series":
+        return ("Year 2016:", picture(1), "Year 2020:", picture(2, (40, 90)), "Question:")
+    return (Clip(tuple(map(picture, range(3, 7))), (0, 20, 40, 59), 60, 6.0),)
+
+
+def ask(context, questions=QUESTIONS):
+    return [
+        Request(id=text, kind="text", context=context, text=text, max_new_tokens=limit, system="Be brief.")
+        for text, limit in questions.items()
+    ]
+
+
+def calls_of(monkeypatch, owner, name):
+    """The arguments and result of each call, which still takes place."""
+    calls, real = [], getattr(owner, name)
+
+    def spy(*args, **kwargs):
+        calls.append((args, real(*args, **kwargs)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(owner, name, spy)
+    return calls
+
+
+def our_logits(engine, requests):
+    with pytest.MonkeyPatch.context() as patch:
+        calls = calls_of(patch, Draft, "extend")
+        our_replies(engine, requests)
+    logits = defaultdict(list)
+    for (draft, row), _ in calls:
+        logits[draft.request].append(row)
+    return {request: torch.stack(rows) for request, rows in logits.items()}
+
+
+def assert_plain_logits(engine, requests):
+    ours = our_logits(engine, requests)
+    for request in requests:
+        plain = torch.cat(plain_generate(engine, request, output_logits=True)[1].logits)
+        torch.testing.assert_close(ours[request], plain, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("family", SHARING)
+def test_one_batch_over_several_media_gives_the_plain_logits(load, family, monkeypatch):
+    requests = [one for media in ("image", "series", "video") for one in ask(context_of(media))] + ask(())
+    steps = calls_of(monkeypatch, engine_module, "step")
+    assert_plain_logits(load(family), requests)
+    assert len({branch.stem for branch in steps[0][0][1]}) == 4
+
+
+@pytest.mark.parametrize("media", ["series", "video"])
+@pytest.mark.parametrize("family", SHARING)
+def test_media_are_decoded_preprocessed_and_encoded_once(load, family, media, monkeypatch):
+    engine = load(family, batch_size=2)
+    processor, encoded = engine.prompter.processor, []
+    tower = engine.model.get_encoder("image")
+    assert tower is not engine.model
+    tower.register_forward_hook(lambda *_: encoded.append(1))
+    decoded = calls_of(monkeypatch, inputs, "load_pictures")
+    preprocessed = [
+        calls_of(monkeypatch, getattr(processor, key), "preprocess") for key in engine.prompter.preprocessors
+    ]
+    our_replies(engine, ask(context_of(media)))
+    assert (len(decoded), sum(map(len, preprocessed)), len(encoded)) == (1, 1, 1)
+
+
+def test_cross_attention_gives_the_plain_logits(load):
+    assert_plain_logits(load(tiny.mllama), ask(context_of("series")) + ask(context_of("image")))
+
+
+@pytest.mark.parametrize("family", [tiny.llama, tiny.lfm2])
+def test_text_models_give_the_plain_logits(load, family):
+    assert_plain_logits(load(family), ask(()) + ask(("A caption.",)))
+
+
+def test_a_template_that_puts_media_last_gives_the_plain_logits(load):
+    engine = load(tiny.qwen2_5_vl)
+    engine.prompter.processor.chat_template = tiny.QWEN_TEMPLATE.replace(
+        "in message.content", "in message.content[::-1]"
+    )
+    assert_plain_logits(engine, ask(context_of("series")))
+
+
+def test_eager_attention_gives_the_plain_logits(load):
+    engine = load(tiny.qwen3_vl, options={"attn_implementation": "eager"})
+    assert_plain_logits(engine, ask(context_of("video")))
+    assert engine.model.get_decoder().config._attn_implementation == "eager"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_reply_is_the_same_alone_in_a_rerun_and_in_any_batch(load, dtype):
+    requests = [
+        replace(one, max_new_tokens=12) for media in ("image", "video") for one in ask(context_of(media))
+    ]
+    engine = load(tiny.qwen2_5_vl, dtype)
+    together = our_replies(engine, requests)
+    assert len(set(together)) > len(QUESTIONS)
+    assert our_replies(engine, requests[1::3]) == together[1::3]
+    assert our_replies(load(tiny.qwen2_5_vl, dtype, batch_size=1), requests) == together
+
+
+def test_a_short_and_a_long_prompt_on_different_images_in_one_batch(load):
+    requests = ask((picture(0),), {"Why?": 8}) + ask((picture(1, (200, 120)),), {"What is there? " * 20: 8})
+    engine = load(tiny.qwen2_5_vl)
+    assert our_replies(engine, requests) == plain_replies(engine, requests)
+
+
+def test_a_prefix_is_stored_once_and_few_are_kept(load, monkeypatch):
+    """Long prefixes wait for earlier ones to finish, however many groups there are."""
+    alive, most, real = weakref.WeakSet(), [], sharing.prefill
+
+    def prefill(*args):
+        alive.add(stem := real(*args))
+        most.append(len(alive))
+        return stem
+
+    monkeypatch.setattr(engine_module, "prefill", prefill)
+    monkeypatch.setattr(engine_module, "STEM_TOKENS_A_PLACE", 32)
+    requests = [one for site in range(8) for one in ask((f"{site} " * 100,), {"Why?": 4, "How?": 4})]
+    assert len(our_replies(load(tiny.llama), requests)) == 16
+    assert (len(most), max(most)) == (8, 2)
+
+
+def test_requests_without_media_are_not_all_read_at_once(load):
+    requests = (ask((), {f"Grade {number}.": 1})[0] for number in range(5000))
+    next(load(tiny.llama).answer(requests))
+    assert sum(1 for _ in requests) > 4500
