@@ -14,6 +14,7 @@ from dynaeval.layout import CACHE, CHECKPOINTS
 class Checkpoint:
     name: str
     revision: str | None = None
+    file: str | None = None  # the one file of weights to fetch, where a repository ships several
 
     @property
     def is_local(self) -> bool:
@@ -22,16 +23,17 @@ class Checkpoint:
     @property
     def pin(self) -> Path:
         """Records the commit that was downloaded, so that every job of a run loads the same weights."""
-        return (
-            CHECKPOINTS
-            / f"{self.name.replace('/', '--')}@{(self.revision or 'main').replace('/', '--')}.json"
-        )
+        stem = "@".join(filter(None, [self.name, self.revision or "main", self.file]))
+        return CHECKPOINTS / f"{re.sub(r'[^A-Za-z0-9_.@-]', '--', stem)}.json"
 
     def fetch(self) -> None:
-        from dynaeval.downloads.hub import download_checkpoint
+        from dynaeval.downloads.weights import download_checkpoint
 
-        folder = download_checkpoint(self.name, self.revision)
-        write_json(self.pin, {"name": self.name, "commit": folder.name, "folder": str(folder)})
+        folder = download_checkpoint(self.name, self.revision, self.file)
+        files = [os.path.relpath(entry.path, folder) for entry in walk(folder)]
+        write_json(
+            self.pin, {"name": self.name, "commit": folder.name, "folder": str(folder), "files": files}
+        )
 
     def folder(self) -> Path:
         """Where the files are. The workflow has fetched them; anyone else fetches them here."""
@@ -42,16 +44,18 @@ class Checkpoint:
         if not self.pin.exists():
             self.fetch()
         pinned = read_json(self.pin)
-        if Path(pinned["folder"]).exists():
+        # People clear the Hugging Face cache, and a second download can be interrupted too.
+        if all(Path(pinned["folder"], file).exists() for file in pinned["files"]):
             return Path(pinned["folder"])
-        from dynaeval.downloads.hub import download_checkpoint
+        from dynaeval.downloads.weights import download_checkpoint
 
-        return download_checkpoint(self.name, pinned["commit"])
+        return download_checkpoint(self.name, pinned["commit"], self.file)
 
     def version(self) -> str:
         """The commit; for local files a digest of their bytes, since people retrain into the same folder."""
         if not self.is_local:
-            return read_json(self.pin)["commit"] if self.pin.exists() else self.folder().name
+            commit = read_json(self.pin)["commit"] if self.pin.exists() else self.folder().name
+            return f"{commit}/{self.file}" if self.file else commit
         folder = self.folder()
         remembered = CACHE / "weights" / f"{fingerprint(folder.resolve())}.json"
         if not remembered.exists():
