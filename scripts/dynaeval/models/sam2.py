@@ -23,10 +23,10 @@ class Sam2(LocalModel):
         return item.kind == "mask"
 
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        from dynaeval.models.out_of_memory import unanswered_if_out_of_memory
+        from dynaeval.models.hardware import enough_memory
         from dynaeval.models.sam2_tracker import Tracker
 
-        with unanswered_if_out_of_memory(f"{self.model}: choose a smaller `segmenter`"):
+        with enough_memory(self.model, "choose a smaller `segmenter`"):
             tracker = Tracker(self.checkpoint, self.dtype)
             for _, together in groupby(requests, lambda request: request.context):
                 yield from segment(tracker, list(together))

@@ -1,0 +1,119 @@
+"""What Sa2VA and UniPixel share: chat models in which a token of the reply stands for a mask."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from dynaeval.media.video import sample_positions
+from dynaeval.models.base import Answer, LocalModel
+from dynaeval.models.chat import GREEDY, groups_of
+from dynaeval.records import Clip, Item, Mask, Reply, Request, Video
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# GREEDY, as `generate` spells it.
+GREEDY_OPTIONS = {
+    "do_sample": False,
+    "num_beams": 1,
+    "temperature": None,
+    "top_p": None,
+    "top_k": None,
+    "repetition_penalty": 1.0,
+}
+END_OF_TURN = re.compile(r"(<\|im_end\|>|<\|end\|>|<\|endoftext\|>|</s>)\s*$")
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str  # with its control tokens
+    objects: Sequence[Any]  # for each mask token, booleans of (pictures, height, width)
+    input_tokens: int
+    output_tokens: int
+    seen_size: tuple[int, int] | None
+    pictures_seen: int  # by the language model
+
+
+Generate = Callable[[Request, list["Image"]], Generation]
+
+
+class GroundingModel(LocalModel):
+    makes_masks: ClassVar[bool] = True
+
+    @abstractmethod
+    def load(self) -> Generate:
+        """A function of a request and its pictures."""
+
+    @property
+    def dtype_name(self) -> str:
+        """Both models' own code is written for bfloat16."""
+        return "bfloat16" if self.dtype == "auto" else self.dtype
+
+    def can_answer(self, item: Item) -> bool:
+        return item.kind != "change"
+
+    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        import torch
+
+        from dynaeval.media.images import load_pictures, pictures_in
+        from dynaeval.models.hardware import enough_memory
+
+        with enough_memory(self.name, "lower `frames` or `max_pixels`, or give it more memory"):
+            generate = self.load()
+            for group in groups_of(requests):
+                images = load_pictures(pictures_in(group[0].context), group[0].max_pixels)
+                for request in group:
+                    started = perf_counter()
+                    with torch.inference_mode():
+                        made = generate(request, images)
+                    yield request, self._reply(request, made, perf_counter() - started)
+
+    def _reply(self, request: Request, made: Generation, seconds: float) -> Reply:
+        text, ended = END_OF_TURN.subn("", made.text)
+        cut = not ended and made.output_tokens >= request.max_new_tokens
+        return Reply(
+            text=text.strip(),
+            status="truncated" if cut else "ok",
+            finish_reason="length" if cut else "stop",
+            input_tokens=made.input_tokens,
+            output_tokens=made.output_tokens,
+            seconds=seconds,
+            masks=masks_of(request, made.objects) if request.kind == "mask" and made.objects else None,
+            seen_size=made.seen_size,
+            details={"dtype": self.dtype_name, "decoding": GREEDY, "pictures_seen": made.pictures_seen},
+        )
+
+
+def masks_of(request: Request, objects: Sequence[Any]) -> dict[int, Mask]:
+    """The union of the objects, at the first picture's own size."""
+    import numpy as np
+
+    from dynaeval.media.images import picture_size, pictures_in
+    from dynaeval.media.masks import encode, read_mask
+
+    shape = picture_size(pictures_in(request.context)[0])[::-1]
+
+    def union(layers: list[Any]) -> Mask:
+        return encode(read_mask(encode(np.any(layers, axis=0)), shape))
+
+    clip = next((part for part in request.context if isinstance(part, Clip)), None)
+    if clip is None:
+        # A change shows on either date: a new building on the later, a razed one on the earlier.
+        return {0: union([date for one in objects for date in one])}
+    wanted = set(request.mask_positions or clip.positions)
+    return {
+        position: union([one[index] for one in objects])
+        for index, position in enumerate(clip.positions)
+        if position in wanted
+    }
+
+
+def evenly(count: int, most: int) -> tuple[int, ...]:
+    return sample_positions(Video("", count), most)
+
+
+def control_tokens(tokenizer: Any) -> list[str]:
+    return [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]

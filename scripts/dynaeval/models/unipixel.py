@@ -1,0 +1,140 @@
+"""UniPixel, through a checkout of its code: it is in no package index."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from dynaeval.errors import Unanswered, UserError
+from dynaeval.files import digest, file_digest
+from dynaeval.media.video import DEFAULT_FRAMES
+from dynaeval.models.chat import Content, chat_messages, defuser
+from dynaeval.models.grounding import (
+    GREEDY_OPTIONS,
+    Generate,
+    Generation,
+    GroundingModel,
+    control_tokens,
+    evenly,
+)
+from dynaeval.records import Clip, Picture, Request
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SOURCE = "https://github.com/PolyU-ChenLab/UniPixel"
+# A frame's area as Dyn-Bench's release sets it, in tokens of 28 x 28. Fewer frames share the budget of 16.
+LEAST_PIXELS, MOST_PIXELS, BUDGET_FRAMES = 128 * 28 * 28, 256 * 28 * 28, 16
+
+
+class UniPixel(GroundingModel):
+    packages: ClassVar[tuple[str, ...]] = ("torch", "torchvision", "transformers")
+    environment: ClassVar[str] = "unipixel"
+
+    checkout: Path = Field(description="A clone of UniPixel's repository, whose code is run.")
+
+    @property
+    def code(self) -> Path:
+        return self.checkout.expanduser().resolve()
+
+    def identity(self) -> dict[str, Any]:
+        files = [
+            file
+            for kind in ("unipixel/**/*.py", "sam2/**/*.py", "sam2/**/*.yaml")
+            for file in self.code.glob(kind)
+        ]
+        code = digest({str(file.relative_to(self.code)): file_digest(file) for file in files})
+        # A mask request holds every frame, so it does not say how many the language model sees.
+        return super().identity() | {"code": code, "frames": self.frames}
+
+    def problems(self) -> list[str]:
+        is_there = (self.code / "unipixel/model/builder.py").is_file()
+        missing = f"checkout: {self.checkout} does not hold UniPixel's code; clone {SOURCE} there"
+        return super().problems() + ([] if is_there else [missing])
+
+    def load(self) -> Generate:
+        if problems := self.problems():
+            raise UserError(f"{self.name}: {'; '.join(problems)}")
+        # First, since the checkout brings its own edition of the package `sam2`.
+        sys.path.insert(0, str(self.code))
+        return Predictor(self)
+
+
+class Predictor:
+    def __init__(self, settings: UniPixel) -> None:
+        from unipixel.model.builder import build_model
+        from unipixel.utils.transforms import get_sam2_transform
+
+        from dynaeval.models.hardware import device
+
+        self.settings = settings
+        self.model, self.processor = build_model(
+            str(settings.checkpoint.folder()),
+            attn_implementation="flash_attention_2" if find_spec("flash_attn") else "sdpa",
+            device=device(),
+            dtype=settings.dtype_name,
+        )
+        self.transform = get_sam2_transform(self.model.config.sam2_image_size)
+        self.defuse = defuser(control_tokens(self.processor.tokenizer))
+
+    def __call__(self, request: Request, images: list["Image"]) -> Generation:
+        from unipixel.dataset.utils import process_vision_info
+
+        messages, seen = self._messages(request, images)
+        text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
+        _, videos, options = process_vision_info(messages, return_video_kwargs=True)
+        media = {"videos": videos, **options} if videos else {}
+        inputs = self.processor(text=[text], return_tensors="pt", **media).to(self.model.device)
+        length = inputs["input_ids"].shape[1]
+        if length + request.max_new_tokens > (room := self.model.config.max_position_embeddings):
+            raise Unanswered(
+                f"{self.settings.name}: {request.id} needs {length + request.max_new_tokens:,} tokens, "
+                f"over the model's {room:,}; lower `frames`"
+            )
+        # Without `frames`, the mask decoder does not run.
+        tracked = self._tracked(images) if request.kind == "mask" and images else {}
+        self.model.seg = []
+        output = self.model.generate(
+            **inputs, **tracked, **GREEDY_OPTIONS, max_new_tokens=request.max_new_tokens
+        )
+        new = output[0, length:]
+        return Generation(
+            self.processor.decode(new, clean_up_tokenization_spaces=False),
+            [one.numpy() for masks in self.model.seg for one in masks],
+            length,
+            len(new),
+            videos[0][0].size if videos else None,
+            seen,
+        )
+
+    def _messages(self, request: Request, images: list["Image"]) -> tuple[list[dict[str, Any]], int]:
+        """Each still is a video of one frame, as in UniPixel's own scripts. Also counts the pictures."""
+        rest = iter(images)
+        videos: list[Content] = []
+
+        def content_of(part: Picture | Clip) -> list[Content]:
+            frames = [next(rest) for _ in (part.frames if isinstance(part, Clip) else [part])]
+            if request.kind == "mask" and self.settings.frames != "all":
+                frames = [frames[at] for at in evenly(len(frames), self.settings.frames or DEFAULT_FRAMES)]
+            videos.append({"type": "video", "video": frames, "min_pixels": LEAST_PIXELS})
+            return [videos[-1]]
+
+        messages = chat_messages(request, content_of)
+        seen = sum(len(video["video"]) for video in videos)
+        for content in (content for message in messages for content in message["content"]):
+            if content["type"] == "text":
+                content["text"] = self.defuse(content["text"])
+            else:
+                content["max_pixels"] = MOST_PIXELS * max(1, BUDGET_FRAMES // seen)
+        return messages, seen
+
+    def _tracked(self, images: list["Image"]) -> dict[str, Any]:
+        """A frame at a time: the transform makes several float copies of what it is given."""
+        import numpy as np
+        import torch
+
+        pixels = (torch.from_numpy(np.array(image))[None] for image in images)
+        frames = torch.cat([self.transform(one).to(self.model.sam2.dtype) for one in pixels])
+        return {"frames": [frames.to(self.model.device)], "frame_size": [images[0].size[::-1]]}
