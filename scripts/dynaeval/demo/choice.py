@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.random import Generator
 
+from dynaeval.benchmarks.choice import TASKS
 from dynaeval.demo.chance import Dealer, Question, lettered, seeded
 from dynaeval.demo.harbour import draw_harbour, harbour_questions
 from dynaeval.demo.paint import save
@@ -15,38 +16,6 @@ from dynaeval.demo.settings import Generate
 from dynaeval.demo.town_views import modality, quality, seasons, two_dates
 from dynaeval.files import write_json
 
-DIMENSIONS = {
-    "perception/cross_instance_discerment": [
-        "attribute_comparison",
-        "change_detection",
-        "referring_expression_segmentation",
-        "spatial_relationship",
-    ],
-    "perception/image_level_comprehension": [
-        "image_caption",
-        "image_modality",
-        "image_quality",
-        "map_recognition",
-        "scene_classification",
-    ],
-    "perception/single_instance_identification": [
-        "attribute_recognition",
-        "hallucination_detection",
-        "landmark_recognition",
-        "object_counting",
-        "object_localization",
-        "object_presence",
-        "visual_grounding",
-    ],
-    "reasoning/assessment_reasoning": ["environmental_assessment", "resource_assessment"],
-    "reasoning/attribute_reasoning": ["physical_property", "time_property"],
-    "reasoning/common_sense_reasoning": [
-        "disaster_discrimination",
-        "geospatial_determination",
-        "situation_inference",
-    ],
-}
-FOLDERS = {task: f"{parent}/{task}" for parent, tasks in DIMENSIONS.items() for task in tasks}
 SCENES = (landscape, landmark, island_map, disaster, modality, quality, seasons, two_dates)
 SEGMENTATION = "referring_expression_segmentation"
 Entry = tuple[str, dict[str, Any]]  # a task, and a record of its file
@@ -63,11 +32,11 @@ def _write_round(folder: Path, number: int, pixels: int, rng: Generator, dealer:
     """Save the pictures for one question of each task, and yield the records."""
     for scene in SCENES:
         picture, questions = scene(rng, pixels)
-        save(folder / (image := f"{FOLDERS[next(iter(questions))]}/images/{number}.png"), picture)
+        save(folder / (image := f"{TASKS[next(iter(questions))].folder}/images/{number}.png"), picture)
         yield from _asked(dealer, image, questions)
 
     picture, ships, mask = draw_harbour(rng, pixels)
-    image, mask_path = (f"{FOLDERS[SEGMENTATION]}/{kind}/{number}.png" for kind in ("images", "masks"))
+    image, mask_path = (f"{TASKS[SEGMENTATION].folder}/{kind}/{number}.png" for kind in ("images", "masks"))
     save(folder / image, picture)
     save(folder / mask_path, mask)
     yield from _asked(dealer, image, harbour_questions(rng, ships))
@@ -88,4 +57,4 @@ def write_choice(folder: Path, size: Generate, split: str) -> None:
         for task, record in _write_round(folder, number, size.pixels, rng, dealer):
             records[task].append({"id": f"{task}-{number}", **record})
     for task, listed in records.items():
-        write_json(folder / FOLDERS[task] / f"{task}.json", listed)
+        write_json(folder / TASKS[task].folder / f"{task}.json", listed)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
+from dynaeval.benchmarks.dynamicvl import FILE_STEMS
 from dynaeval.demo.chance import Dealer, Question, lettered, seeded
 from dynaeval.demo.paint import save
 from dynaeval.demo.settings import Generate
@@ -28,18 +29,6 @@ from dynaeval.demo.town_facts import (
 )
 from dynaeval.files import write_json
 
-STEMS = {
-    "BCA-QA": "basic_change_choice_qa",
-    "CSE-QA": "change_speed_choice_qa",
-    "EA": "eco_assessment",
-    "BCA-Report": "basic_change_report_qa",
-    "CSE-Report": "change_speed_report_qa",
-    "DTC": "dense_temporal_caption",
-    "RCC": "regional_caption",
-    "Referring": "change_referring_seg_qa",
-    "SCD-Adjacent": "cd_adjacent",
-    "SCD-Endpoints": "cd_endpoints",
-}
 Entry = tuple[str, dict[str, Any]]  # a subset, and a record of its file
 
 
@@ -118,4 +107,4 @@ def write_dynamicvl(folder: Path, size: Generate, split: str) -> None:
         for subset, record in _write_site(folder / split, f"{split}_town", number, site, rng, dealer):
             records[subset].append(record)
     for subset, listed in records.items():
-        write_json(folder / split / f"{STEMS[subset]}.json", listed)
+        write_json(folder / split / f"{FILE_STEMS[subset]}.json", listed)

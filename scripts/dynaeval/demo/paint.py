@@ -1,6 +1,7 @@
 """Small tools for drawing."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +17,7 @@ COLOURS = {
 }
 # The cells of a 3 x 3 grid, row by row.
 PLACES = ("top left", "top", "top right", "left", "centre", "right", "bottom left", "bottom", "bottom right")
+SAVE_OPTIONS: dict[str, dict[str, Any]] = {".jpg": {"quality": 92}, ".png": {"compress_level": 1}}
 
 
 def blotches(rng: Generator, pixels: int, grain: float) -> np.ndarray:
@@ -33,4 +35,4 @@ def save(path: Path, pixels: np.ndarray) -> None:
     """Booleans become a mask of 0 and 255."""
     path.parent.mkdir(parents=True, exist_ok=True)
     image = Image.fromarray(pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels)
-    image.save(path, **{".jpg": {"quality": 92}, ".png": {"compress_level": 1}}.get(path.suffix, {}))
+    image.save(path, **SAVE_OPTIONS.get(path.suffix, {}))

@@ -66,7 +66,8 @@ def two_dates(rng: Generator, pixels: int) -> Scene:
     while abs(growth) < 0.15:
         left, right = draw_town(rng, side, 2)
         growth = right.percent(BUILDING) / left.percent(BUILDING) - 1
-    pair = Image.fromarray(np.hstack([left.rgb, right.rgb])).resize((pixels, pixels // 2))
+    divider = np.full((side, side // 32, 3), 255, np.uint8)
+    pair = Image.fromarray(np.hstack([left.rgb, divider, right.rgb])).resize((pixels, pixels // 2))
     sides = ("Left", "They have the same", "Right")
     return np.asarray(pair), {
         "change_detection": ask_largest_changes(left, right, "from the left image to the right", 1),
