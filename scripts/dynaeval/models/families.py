@@ -29,6 +29,15 @@ class Family(Record, frozen=True):
 
 
 QWEN25 = Family("Qwen2.5-VL", r"qwen2[._]5-vl", ("qwen2_5_vl",), boxes="resized_pixels")
+SSRL = replace(
+    QWEN25,
+    name="Spatial-SSRL",
+    pattern=r"spatial-ssrl",
+    thinking_tokens=THINKING_TOKENS,
+    video_tokens=4096,
+    prompt_suffix="format_prompt",
+    unwrap=("boxed", "thinking"),
+)
 UNKNOWN = Family("unknown", "")
 
 # The first match wins, so a family comes before the one that it was built on.
@@ -43,15 +52,8 @@ FAMILIES = (
         system_prompt="THINK_SYSTEM_PROMPT",
         unwrap=("thinking",),
     ),
-    replace(
-        QWEN25,
-        name="Spatial-SSRL",
-        pattern=r"spatial-ssrl",
-        thinking_tokens=THINKING_TOKENS,
-        video_tokens=4096,
-        prompt_suffix="format_prompt",
-        unwrap=("boxed", "thinking"),
-    ),
+    replace(SSRL, pattern=r"spatial-ssrl-qwen3", model_types=("qwen3_vl",), boxes="thousandths"),
+    SSRL,
     replace(QWEN25, name="SpatialLadder", pattern=r"spatialladder"),
     replace(QWEN25, name="SpaceR", pattern=r"\bspacer\b"),
     QWEN25,
@@ -61,7 +63,7 @@ FAMILIES = (
     Family(
         "LLaVA-OneVision",
         r"llava-one-?vision",
-        ("llava_onevision", "llavaonevision1_5"),
+        ("llava_onevision", "llava_onevision1_5", "llavaonevision1_5"),
         series_side=448,
         video_tokens=1024,
     ),
