@@ -41,7 +41,7 @@ def test_answers_a_question(model, pictures):
 def test_decodes_greedily_up_to_the_requests_limit(model):
     reply = reply_of(model, "text", stills(1), "Talk forever", max_new_tokens=6)
     assert (reply.text.split(), reply.status) == (["forever"] * 6, "truncated")
-    assert reply_of(model, "choice", stills(1), "letter", max_new_tokens=2).status == "ok"
+    assert reply_of(model, "choice", stills(1), "A letter", max_new_tokens=2).status == "ok"
 
 
 def test_masks_the_wanted_frames_of_a_clip(model):
@@ -53,13 +53,15 @@ def test_masks_the_wanted_frames_of_a_clip(model):
 
 def test_masks_a_pair_on_both_dates(model):
     before, after = stills(2)
-    reply = reply_of(model, "mask", ("2005:", before, "2010:", after), "swan", mask_positions=(0,))
+    reply = reply_of(model, "mask", ("2005:", before, "2010:", after), "The swan", mask_positions=(0,))
     assert list(reply.masks) == [0]
     assert np.array_equal(read_mask(reply.masks[0]), square(0) | square(1))
 
 
 def test_a_shrunk_pictures_mask_has_its_own_size(model):
-    reply = reply_of(model, "mask", stills(1), "swan", mask_positions=(0,), max_pixels=WIDTH * HEIGHT // 4)
+    reply = reply_of(
+        model, "mask", stills(1), "The swan", mask_positions=(0,), max_pixels=WIDTH * HEIGHT // 4
+    )
     assert np.array_equal(read_mask(reply.masks[0]), square(0))
 
 
@@ -67,7 +69,7 @@ def test_a_reply_without_a_mask_token_is_unreadable_and_keeps_no_earlier_mask(mo
     context = stills(1)
     requests = [
         Request(id=text, kind="mask", context=context, text=text, max_new_tokens=8)
-        for text in ("swan", "letter")
+        for text in ("The swan", "A letter")
     ]
     first, second = (reply for _, reply in model.answer(iter(requests)))
     assert first.masks
@@ -75,7 +77,7 @@ def test_a_reply_without_a_mask_token_is_unreadable_and_keeps_no_earlier_mask(mo
 
 
 def test_a_blind_model_makes_no_mask(model):
-    assert reply_of(model, "mask", (), "swan", mask_positions=(0,)).masks is None
+    assert reply_of(model, "mask", (), "The swan", mask_positions=(0,)).masks is None
 
 
 def test_control_tokens_in_a_prompt_stay_text(model):

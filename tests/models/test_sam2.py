@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from tiny_sam2 import HEIGHT, WIDTH, noise, save_frames, save_lossless_video, save_tiny_sam2
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, scaled_dot_product_attention
 from transformers import Sam2Model, Sam2VideoModel, Sam2VideoProcessor
 
 from dynaeval.cache import ReplyCache
@@ -14,6 +14,7 @@ from dynaeval.media.masks import read_mask
 from dynaeval.media.video import clip_of, video_from_file, video_from_folder
 from dynaeval.models import sam2_tracker
 from dynaeval.models.sam2 import Sam2
+from dynaeval.models.sam2_attention import attend_in_blocks
 from dynaeval.models.sam2_tracker import EncodedFrame, Track, Tracker
 from dynaeval.records import Picture, Request
 
@@ -139,6 +140,14 @@ def test_holds_no_more_for_a_longer_clip(model, monkeypatch):
         masks(model, ask(clip(count), (0, LEFT), (count - 2, RIGHT)))
         most.append(max(counts))
     assert most[1] == most[0] > 0
+
+
+@pytest.mark.parametrize("queries", [7, 600])
+def test_attention_in_blocks_is_attention(queries):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(2, 3, count, 16) for count in (queries, 50, 50))
+    expected = scaled_dot_product_attention(query, key, value, scale=0.3).transpose(1, 2)
+    torch.testing.assert_close(attend_in_blocks(None, query, key, value, scaling=0.3)[0], expected)
 
 
 def test_exhausted_memory_is_not_cached(model, monkeypatch):

@@ -51,6 +51,11 @@ def save_reciter(folder):
     model.generation_config.update(do_sample=True, temperature=100.0, repetition_penalty=5.0)
     model.save_pretrained(folder / "reciter")
     tokenizer.save_pretrained(folder)
+    # Named in full, as no slow tokenizer reads these files.
+    saved = folder / "tokenizer_config.json"
+    saved.write_text(
+        json.dumps(json.loads(saved.read_text()) | {"tokenizer_class": "PreTrainedTokenizerFast"})
+    )
     return folder
 
 

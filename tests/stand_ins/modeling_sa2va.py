@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-from transformers import PretrainedConfig, PreTrainedTokenizerFast, Qwen2ForCausalLM
+from transformers import GenerationMixin, PretrainedConfig, PreTrainedTokenizerFast, Qwen2ForCausalLM
 
 
 class Config(PretrainedConfig):
@@ -30,7 +30,7 @@ class Processor(Loaded):
         self.tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
 
 
-class StandIn(Loaded, torch.nn.Module):
+class StandIn(Loaded, torch.nn.Module, GenerationMixin):
     def result(self, tokenizer, new_ids, image, video, text):
         pictures = video if video is not None else [image] if image else []
         numbers = [picture.getpixel((0, 0))[2] for picture in pictures]

@@ -15,6 +15,7 @@ from dynaeval.media.images import load_pictures
 from dynaeval.media.masks import encode
 from dynaeval.media.video import decode_frames
 from dynaeval.models.hardware import device, pick_dtype
+from dynaeval.models.sam2_attention import IN_BLOCKS
 from dynaeval.records import Box, Picture, Rle
 
 Prompt = tuple[int, Box]  # a position in the video, and a box on that frame
@@ -96,7 +97,10 @@ class Tracker:
                 f"segmenter: {checkpoint.name} is a {kind} model, not a SAM 2 that tracks, "
                 "such as facebook/sam2.1-hiera-tiny"
             )
-        self.model = Sam2VideoModel.from_pretrained(folder, dtype=pick_dtype(dtype)).to(device())
+        picked = pick_dtype(dtype)
+        attention = IN_BLOCKS if (device(), picked) == ("cpu", torch.bfloat16) else "sdpa"
+        self.model = Sam2VideoModel.from_pretrained(folder, dtype=picked, attn_implementation=attention)
+        self.model.to(device())
         self.processor = Sam2VideoVideoProcessor.from_pretrained(folder)
 
     @torch.inference_mode()

@@ -20,6 +20,7 @@ from dynaeval.models.grounding import (
     evenly,
 )
 from dynaeval.records import Clip, Picture, Request
+from dynaeval.settings import UserPath
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -33,11 +34,11 @@ class UniPixel(GroundingModel):
     packages: ClassVar[tuple[str, ...]] = ("torch", "torchvision", "transformers")
     environment: ClassVar[str] = "unipixel"
 
-    checkout: Path = Field(description="A clone of UniPixel's repository, whose code is run.")
+    checkout: UserPath = Field(description="A clone of UniPixel's repository, whose code is run.")
 
     @property
     def code(self) -> Path:
-        return self.checkout.expanduser().resolve()
+        return self.checkout.resolve()
 
     def identity(self) -> dict[str, Any]:
         files = [
