@@ -24,7 +24,7 @@ def plain_similarities(network, processor, request, statements):
 
 
 def compare(requests, **settings):
-    """Seconds for the baseline and for ours, on one loaded model in one dtype. `requests` are choice requests."""
+    """Seconds for the baseline and for ours, on one loaded model in one dtype, for choice requests."""
     model = Clip(**{"name": "siglip", "backend": "clip", "model": SIGLIP} | settings)
     matcher = model.load()
     network = matcher.towers.model

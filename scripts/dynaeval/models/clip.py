@@ -44,7 +44,7 @@ class Clip(LocalModel):
         return super().identity() | own | {"file": self.weights}
 
     def can_answer(self, item: Item) -> bool:
-        """An embedding holds one image. A mean over dates or frames would lose the order that they ask about."""
+        """One still only: a mean over dates or frames would lose the order that questions ask about."""
         is_one_still = isinstance(item.media, tuple) and len(item.media) == 1
         return isinstance(item, ChoiceItem) and not item.several and is_one_still
 

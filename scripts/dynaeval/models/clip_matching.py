@@ -1,6 +1,5 @@
 """Turns options into statements, embeds each statement and image once, and picks the closest."""
 
-import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from dynaeval.models.base import Answer
 from dynaeval.models.chat import prefetch
 from dynaeval.models.clip_towers import Towers
 from dynaeval.models.hardware import device, enough_memory
+from dynaeval.prompts.templates import fill
 from dynaeval.records import Reply, Request
 
 KEPT_EMBEDDINGS = 2**16  # about 200 MB; CHOICE needs fewer
@@ -27,13 +27,11 @@ KEPT_EMBEDDINGS = 2**16  # about 200 MB; CHOICE needs fewer
 def statements(
     template: str, question: str, options: Sequence[str], fits: Callable[[str], bool]
 ) -> list[str]:
-    """A tokenizer cuts a long text at its end, where the options differ. So words leave from the front instead:
+    """A tokenizer cuts a long text at its end, where the options differ. So words leave from the front:
     the question's first, and then those that open every option."""
     asked, offered = question.split(), [option.split() for option in options]
     while True:
-        values = [{"{question}": " ".join(asked), "{option}": " ".join(words)} for words in offered]
-        pieces = re.split(r"(\{question\}|\{option\})", template)
-        texts = ["".join(value.get(piece, piece) for piece in pieces).strip() for value in values]
+        texts = [fill(template, question=" ".join(asked), option=" ".join(words)) for words in offered]
         if all(map(fits, texts)):
             return texts
         if asked:

@@ -1,4 +1,4 @@
-"""The image and text encoders of a checkpoint, from transformers or from open_clip, behind the same methods."""
+"""A checkpoint's image and text encoders, from transformers or open_clip, behind the same methods."""
 
 from pathlib import Path
 from pickle import UnpicklingError

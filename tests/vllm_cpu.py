@@ -1,0 +1,61 @@
+"""Calls a function in the environment that tests/install_vllm_cpu.sh built, which VLLM_CPU_ENV names."""
+
+import os
+import pickle
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+
+from dynaeval.errors import UserError
+from dynaeval.models.vllm import Vllm
+
+ROOT = Path(__file__).parents[1]
+PYTHON = Path(os.environ.get("VLLM_CPU_ENV", ROOT / ".venv-vllm")).absolute() / "bin/python"
+MISSING = f"no {PYTHON}: run tests/install_vllm_cpu.sh DIR, and set VLLM_CPU_ENV=DIR"
+VARIABLES = {
+    "VLLM_CPU_KVCACHE_SPACE": "2",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # binding would keep one of two cores idle
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+OPTIONS = {"enforce_eager": True}
+
+
+def environment():
+    return VARIABLES | os.environ | {"PYTHONPATH": f"{ROOT / 'scripts'}{os.pathsep}{ROOT / 'tests'}"}
+
+
+def call(function, *arguments):
+    """`function` is written as module:name."""
+    with TemporaryDirectory() as folder:
+        letter = Path(folder, "letter")
+        letter.write_bytes(pickle.dumps((function, arguments)))
+        subprocess.run([PYTHON, __file__, letter], env=environment(), check=True)
+        return pickle.loads(letter.read_bytes())
+
+
+def vllm(options=None, **settings):
+    return Vllm(name="m", backend="vllm", options=OPTIONS | (options or {}), **settings)
+
+
+def ask(settings, *runs):
+    """With one engine, each run's replies by id in the order they came, and under "error" what ended it."""
+    results = [{} for _ in runs]
+    with closing(vllm(**settings).load()) as engine:
+        for requests, replies in zip(runs, results, strict=True):
+            try:
+                for request, reply in engine.answer(requests):
+                    replies[request.id] = reply
+            except UserError as error:
+                replies["error"] = error
+    return results
+
+
+if __name__ == "__main__":
+    letter = Path(sys.argv[1])
+    function, arguments = pickle.loads(letter.read_bytes())
+    letter.write_bytes(pickle.dumps(resolve_name(function)(*arguments)))
