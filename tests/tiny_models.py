@@ -21,6 +21,7 @@ QWEN_IDS = {
     "vision_end_token_id": VISION_END,
 }
 VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 SQUARE = {"height": 32, "width": 32}
 
 
@@ -98,6 +99,24 @@ def qwen3_vl():
     )
 
 
+def qwen2_vl():
+    sizes, text, _ = qwen_parts(14)
+    vision = {"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2}
+    return hf.Qwen2VLConfig(text_config=text, vision_config=vision, **QWEN_IDS), hf.Qwen2VLProcessor(
+        hf.Qwen2VLImageProcessor(**sizes),
+        tokenizer(**MEDIA_TOKENS),
+        hf.Qwen2VLVideoProcessor(**sizes),
+        QWEN_TEMPLATE,
+    )
+
+
+def qwen3_vl_moe():
+    dense, processor = qwen3_vl()
+    text = qwen_parts(16)[1] | EXPERTS
+    vision = dense.vision_config.to_diff_dict() | {"model_type": hf.Qwen3VLMoeVisionConfig.model_type}
+    return hf.Qwen3VLMoeConfig(text_config=text, vision_config=vision, **QWEN_IDS), processor
+
+
 def internvl():
     config = hf.InternVLConfig(
         text_config=text_config(model_type="qwen2"),
@@ -173,6 +192,18 @@ def mllama():
 
 def llama():
     return hf.LlamaConfig(**text_config()), tokenizer(chat_template=chat_template())
+
+
+def mistral():
+    return hf.MistralConfig(**text_config(sliding_window=12)), tokenizer(chat_template=chat_template())
+
+
+def qwen3():
+    return hf.Qwen3Config(**text_config(head_dim=16)), tokenizer(chat_template=chat_template())
+
+
+def qwen3_moe():
+    return hf.Qwen3MoeConfig(**text_config(**EXPERTS)), tokenizer(chat_template=chat_template())
 
 
 def lfm2():

@@ -17,7 +17,15 @@ from dynaeval.models.transformers import engine as engine_module
 from dynaeval.models.transformers.draft import Draft
 from dynaeval.records import Clip, Picture, Request
 
-SHARING = [tiny.qwen2_5_vl, tiny.qwen3_vl, tiny.internvl, tiny.llava_onevision, tiny.gemma3]
+SHARING = [
+    tiny.qwen2_vl,
+    tiny.qwen2_5_vl,
+    tiny.qwen3_vl,
+    tiny.qwen3_vl_moe,
+    tiny.internvl,
+    tiny.llava_onevision,
+    tiny.gemma3,
+]
 QUESTIONS = {"Where?": 3, "Is the river in the north wider than it was in the first year?": 7, "?": 1, "": 2}
 
 
@@ -110,7 +118,7 @@ def test_cross_attention_gives_the_plain_logits(load):
     assert_plain_logits(load(tiny.mllama), ask(context_of("series")) + ask(context_of("image")))
 
 
-@pytest.mark.parametrize("family", [tiny.llama, tiny.lfm2])
+@pytest.mark.parametrize("family", [tiny.llama, tiny.mistral, tiny.qwen3, tiny.qwen3_moe, tiny.lfm2])
 def test_text_models_give_the_plain_logits(load, family):
     assert_plain_logits(load(family), ask(()) + ask(("A caption.",)))
 
@@ -121,6 +129,15 @@ def test_a_template_that_puts_media_last_gives_the_plain_logits(load):
         "in message.content", "in message.content[::-1]"
     )
     assert_plain_logits(engine, ask(context_of("series")))
+
+
+def test_a_model_spread_by_a_device_map_gives_the_plain_logits(load):
+    """The disk stands in for a second GPU: both put accelerate's hooks around the layers."""
+    on_cpu = ["lm_head", "model.embed_tokens", "model.rotary_emb", "model.norm", "model.layers.0"]
+    places = dict.fromkeys(on_cpu, "cpu") | {"model.layers.1": "disk"}
+    engine = load(tiny.llama, options={"device_map": places, "offload_folder": "offload"})
+    assert engine.model.hf_device_map == places
+    assert_plain_logits(engine, ask(("A caption.",)))
 
 
 def test_eager_attention_gives_the_plain_logits(load):

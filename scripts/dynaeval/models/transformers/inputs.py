@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from huggingface_hub.errors import StrictDataclassError
 from jinja2 import TemplateError
 from msgspec.structs import replace
 from transformers import ProcessorMixin
@@ -139,7 +140,7 @@ class Prompter:
         inputs_for = partial(self.encode, processor, *self.load_media(requests[0]))
         try:
             stem = inputs_for("?")
-        except (ValueError, TemplateError) as error:
+        except (ValueError, TemplateError, StrictDataclassError) as error:
             raise UserError(f"{self.name}: its processor refuses {requests[0].id}: {error}") from error
         tokens = [inputs_for(request.text)["input_ids"][0].tolist() for request in requests]
         return Group(requests, tokens, stem, inputs_for, self.seen_size(stem))

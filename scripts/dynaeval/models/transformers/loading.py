@@ -5,11 +5,22 @@ from contextlib import contextmanager
 from typing import Any
 
 import transformers
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from dynaeval.checkpoints import Checkpoint
 from dynaeval.errors import UserError
 from dynaeval.models.hardware import device, enough_memory, pick_dtype
+
+LOADING_ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    ImportError,
+    RuntimeError,
+    SafetensorError,
+    StrictDataclassError,
+)
 
 
 @contextmanager
@@ -18,7 +29,7 @@ def reading(checkpoint: Checkpoint) -> Iterator[str]:
     try:
         with enough_memory(checkpoint.name, "give it more `gpus`, or a 16-bit `dtype`"):
             yield str(checkpoint.folder())
-    except (OSError, ValueError, TypeError, ImportError, RuntimeError, SafetensorError) as error:
+    except LOADING_ERRORS as error:
         cause = str(error).strip()
         if "trust_remote_code" in cause:
             cause = "it runs Python code of its own; if you trust that, set `trust_remote_code: true`"
