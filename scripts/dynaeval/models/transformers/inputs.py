@@ -35,7 +35,7 @@ class Group:
 
 def remembering(preprocessor: Any) -> Any:
     """A copy of an image or video processor that gives its first result again."""
-    results = []
+    results: list[Any] = []
 
     def preprocess(*args: Any, **kwargs: Any) -> Any:
         if not results:
