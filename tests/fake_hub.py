@@ -11,6 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from dynaeval.protocol import sources
+
 API = re.compile(r"/api/(?:model|dataset)s/([^/]+/[^/]+)(?:/(revision|tree|commits)/([^/]+))?")
 FILE = re.compile(r"/(?:datasets/)?([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
 
@@ -129,3 +131,56 @@ class Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
         body = (content[::-1] if path in hub.damaged else content)[start : hub.cut.pop(path, None)]
         return self.send(206 if start else 200, body, headers)
+
+
+# Made-up files with the structure of the releases' own, and none of their words. Running one would fail.
+MADE_UP_RELEASES = {
+    sources.DYNAMICVL: r"""
+raise SystemExit("never run")
+prompt_libs = dict(
+    multi_choice="SERIES <image> {prompt} | {options_str} | SEVERAL",
+    single_choice="SERIES <image> {prompt} | {options_str} | ONE",
+    eco_assessment="ECO {prompt} | {options_str}",
+    basic_change_report_qa="SERIES <image> COVERS",
+    change_speed_report_qa="SERIES <image> RATES",
+    regional_caption="BOX <image> REGION",
+    dense_temporal_caption="SERIES <image> STORY",
+)
+class Questions:
+    def __getitem__(self, at):
+        video_prefix = "YEARS " + ", ".join([image_year[:4] for image_year in stamps]) + " END"
+        content.append({"text": f"IN {image_year}="})
+class Referring:
+    prompt_template = "OLD <image> NEW <image> {prompt}"
+    def __getitem__(self, at):
+        ref_text = ref_text + "."
+        ref_text += " MASK"
+""",
+    sources.DYNAMICVL_JUDGE: "prompt_template = "
+    + repr(
+        {
+            subset: f"GRADE {subset}: {{predicted_result}} AGAINST {{ground_truth_result}}"
+            for subset in ("BCA-Report", "CSE-Report", "DTC", "RCC")
+        }
+    ),
+    sources.CHOICE: r"""
+SYSTEM_PROMPT_3 = "OF THREE\n"
+SYSTEM_PROMPT_4 = "OF FOUR\n"
+""",
+    sources.DYNBENCH: r"""
+def run_qa_task(question, options):
+    if not options:
+        base_question = question
+    else:
+        base_question = f"{question} | {options_text} | LETTER"
+def stills(patches):
+    video_prefix = "".join([f"STILL {i + 1} <image>\n" for i in range(len(patches))])
+def thinkers():
+    THINK_SYSTEM_PROMPT = "PONDER"
+    format_prompt = " IN \\boxed{}"
+""",
+}
+
+
+def publish_releases(hub):
+    hub.raw |= {file.address: text.encode() for file, text in MADE_UP_RELEASES.items()}

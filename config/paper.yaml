@@ -1,0 +1,270 @@
+# The three papers' tables, from nothing. docs/reproduce.md says what this needs.
+#
+#   snakemake --cores all --configfile config/paper.yaml
+#   snakemake --cores all --configfile config/paper.yaml --config only=Qwen2-VL-7B,choice
+#
+# Each model runs on the benchmarks where its paper has it. `gpus` counts cards of 80 GB.
+protocol: published
+
+datasets:
+  - {name: dynamicvl, benchmark: dynamicvl}
+  - {name: choice, benchmark: choice}
+  - {name: dynbench, benchmark: dynbench}
+
+judges:
+  - {name: gpt-4.1-mini, backend: openai, model: gpt-4.1-mini}
+
+models:
+  # DynamicVL
+  - {name: o4-mini, backend: openai, model: o4-mini, reasoning: true, datasets: [dynamicvl], image_format: jpeg}
+  - {name: GPT-4.1, backend: openai, model: gpt-4.1, datasets: [dynamicvl], image_format: jpeg}
+  - name: Qwen2.5-VL-32B
+    backend: vllm
+    model: Qwen/Qwen2.5-VL-32B-Instruct
+    datasets: [dynamicvl, dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 2
+  - name: InternVL3-78B
+    backend: vllm
+    model: OpenGVLab/InternVL3-78B
+    trust_remote_code: true
+    datasets: [dynamicvl]
+    boxes: thousandths
+    max_new_tokens: 4096  # the release's 8,192 and ten tiled images would not fit its context
+    gpus: 4
+
+  # CHOICE. Its prompt names no scale for boxes, so each model answers on the one that it was trained on.
+  - name: GPT-4o-mini
+    backend: openai
+    model: gpt-4o-mini
+    datasets: [choice]
+    boxes: pixels
+  - name: GPT-4o-2024-11-20
+    backend: openai
+    model: gpt-4o-2024-11-20
+    datasets: [choice]
+    boxes: pixels
+  - name: Qwen2-VL-7B
+    backend: vllm
+    model: Qwen/Qwen2-VL-7B-Instruct
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+  - name: Qwen2-VL-72B
+    backend: vllm
+    model: Qwen/Qwen2-VL-72B-Instruct
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 4
+  - name: Ovis1.6-Gemma2-9B
+    backend: vllm
+    model: AIDC-AI/Ovis1.6-Gemma2-9B
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+  - name: InternVL2-8B
+    backend: vllm
+    model: OpenGVLab/InternVL2-8B
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+  - name: InternVL2-26B
+    backend: vllm
+    model: OpenGVLab/InternVL2-26B
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+  - name: InternVL2-40B
+    backend: vllm
+    model: OpenGVLab/InternVL2-40B
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 2
+    trust_remote_code: true
+  - name: LLaVA-1.6-7B
+    backend: vllm
+    model: llava-hf/llava-v1.6-vicuna-7b-hf
+    datasets: [choice]
+    boxes: unit
+    gpus: 1
+  - name: LLaVA-1.6-13B
+    backend: vllm
+    model: llava-hf/llava-v1.6-vicuna-13b-hf
+    datasets: [choice]
+    boxes: unit
+    gpus: 1
+  - name: Llama3.2-11B
+    backend: transformers
+    model: meta-llama/Llama-3.2-11B-Vision-Instruct  # gated; vLLM has dropped it
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+  - name: GLM-4V-9B
+    backend: vllm
+    model: zai-org/glm-4v-9b
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+    options: {hf_overrides: {architectures: [GLM4VForCausalLM]}}
+  - name: DeepSeek-VL-7B
+    backend: transformers
+    model: deepseek-community/deepseek-vl-7b-chat  # transformers' own conversion
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+  - name: MiniCPM-V-2.5
+    backend: vllm
+    model: openbmb/MiniCPM-Llama3-V-2_5
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+  - name: Phi3-Vision
+    backend: vllm
+    model: microsoft/Phi-3-vision-128k-instruct
+    datasets: [choice]
+    boxes: thousandths
+    gpus: 1
+    trust_remote_code: true
+  - name: Molmo-7B-D
+    backend: vllm
+    model: allenai/Molmo-7B-D-0924
+    datasets: [choice]
+    boxes: percent
+    gpus: 1
+    trust_remote_code: true
+  - name: RemoteCLIP
+    backend: clip
+    model: chendelong/RemoteCLIP
+    datasets: [choice]
+    weights: RemoteCLIP-ViT-B-32.pt
+    architecture: ViT-B-32
+    gpus: 1
+  - name: GeoRSCLIP
+    backend: clip
+    model: Zilun/GeoRSCLIP
+    datasets: [choice]
+    weights: ckpt/RS5M_ViT-B-32.pt
+    architecture: ViT-B-32-quickgelu
+    gpus: 1
+
+  # Dyn-Bench, one size of each family. The release sends every frame, up to 3,199, and scores 0 where they
+  # do not fit. Here that would stop the job, so `frames` keeps the median clip of 50 whole and samples the longer.
+  - name: InternVL3-8B
+    backend: vllm
+    model: OpenGVLab/InternVL3-8B
+    datasets: [dynbench]
+    boxes: thousandths
+    frames: 64
+    gpus: 1
+    trust_remote_code: true
+    processor: {max_dynamic_patch: 1}  # one tile a frame, as in the release
+  - name: InternVL3.5-8B
+    backend: vllm
+    model: OpenGVLab/InternVL3_5-8B
+    datasets: [dynbench]
+    boxes: thousandths
+    frames: 64
+    gpus: 1
+    trust_remote_code: true
+    processor: {max_dynamic_patch: 1}
+  - name: Qwen2.5-VL-7B
+    backend: vllm
+    model: Qwen/Qwen2.5-VL-7B-Instruct
+    datasets: [dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 1
+  - name: Qwen3-VL-8B
+    backend: vllm
+    model: Qwen/Qwen3-VL-8B-Instruct
+    datasets: [dynbench]
+    boxes: thousandths
+    frames: 64
+    gpus: 1
+  - name: Qwen3-VL-235B-A22B
+    backend: vllm
+    model: Qwen/Qwen3-VL-235B-A22B-Instruct
+    datasets: [dynbench]
+    boxes: thousandths
+    frames: 64
+    gpus: 8
+  - name: LLaVA-OneVision-1.5-4B
+    backend: transformers
+    model: Deep-VLM/LLaVA-OneVision-1.5-4B-Instruct-hf  # the conversion that transformers names
+    datasets: [dynbench]
+    boxes: thousandths
+    frames: 64
+    gpus: 1
+  - name: SpaceR-SFT-7B
+    backend: vllm
+    model: RUBBISHLIKE/SpaceR-SFT-7B
+    datasets: [dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 1
+  - name: VST-7B-RL
+    backend: vllm
+    model: rayruiyang/VST-7B-RL
+    datasets: [dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 1
+  - name: Spatial-SSRL-7B
+    backend: vllm
+    model: internlm/Spatial-SSRL-7B
+    datasets: [dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 1
+  - name: SpatialLadder-3B
+    backend: vllm
+    model: hongxingli/SpatialLadder-3B
+    datasets: [dynbench]
+    boxes: resized_pixels
+    frames: 64
+    gpus: 1
+  - name: Sa2VA-8B
+    backend: sa2va
+    model: ByteDance/Sa2VA-8B
+    datasets: [dynbench]
+    frames: all
+    gpus: 1
+    trust_remote_code: true
+  - name: Sa2VA-InternVL3-8B
+    backend: sa2va
+    model: ByteDance/Sa2VA-InternVL3-8B
+    datasets: [dynbench]
+    frames: all
+    gpus: 1
+    trust_remote_code: true
+  - name: Sa2VA-Qwen2_5-VL-7B
+    backend: sa2va
+    model: ByteDance/Sa2VA-Qwen2_5-VL-7B
+    datasets: [dynbench]
+    frames: all
+    gpus: 1
+    trust_remote_code: true
+  - name: Sa2VA-Qwen3-VL-4B
+    backend: sa2va
+    model: ByteDance/Sa2VA-Qwen3-VL-4B
+    datasets: [dynbench]
+    frames: all
+    gpus: 1
+    trust_remote_code: true
+  - name: UniPixel-7B
+    backend: unipixel
+    model: PolyU-ChenLab/UniPixel-7B
+    datasets: [dynbench]
+    checkout: UniPixel  # git clone https://github.com/PolyU-ChenLab/UniPixel
+    frames: 64
+    gpus: 1
+
+  # No back end can load the papers' other models; docs/reproduce.md names them. Run one with its own code, and
+  # add its outputs under the paper's name for it:
+  # - {name: GeoChat, backend: predictions, path: predictions/GeoChat, datasets: [choice], boxes: percent}

@@ -1,0 +1,105 @@
+"""A paper's figures beside a run's, under the release's reading rule and under ours."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace as replace_field
+
+from msgspec.structs import replace
+
+from dynaeval.dataset import Dataset
+from dynaeval.models.base import Entry, Model
+from dynaeval.models.families import Family, family_of
+from dynaeval.protocol.differences import differences
+from dynaeval.protocol.papers import PAPERS, Published, published_figures
+from dynaeval.protocol.reading import RULES, choice_box
+from dynaeval.records import BoxItem, ChoiceItem, Item, Record, Reply, Row, Score
+from dynaeval.scoring.answers import BOX_IOU_THRESHOLD, polygon_iou
+from dynaeval.scoring.summary import figures_of, row_of
+
+Key = tuple[str, str]  # subset, id
+
+
+class Reproduced(Record, frozen=True):
+    """A line of reproduction.csv. The `their_rule` columns are blank for judged answers and masks."""
+
+    model: str
+    published_as: str
+    dataset: str
+    subset: str
+    metric: str
+    published: str
+    their_rule: float | None
+    their_rule_ci_low: float | None
+    their_rule_ci_high: float | None
+    their_rule_holds_published: bool | None
+    our_rule: float | None
+    our_rule_ci_low: float | None
+    our_rule_ci_high: float | None
+    our_rule_holds_published: bool | None
+    n: int
+    differences: str
+    source: str
+
+
+def figures_for(entry: Entry, dataset: Dataset) -> list[Published]:
+    return published_figures(dataset.benchmark, entry.published_as or entry.name)
+
+
+def is_right_as_published(benchmark: str, item: Item, reply: Reply | None, family: Family) -> bool:
+    """No reply is wrong, although CHOICE's rule would pass an empty one."""
+    if reply is None or reply.status == "refused":
+        return False
+    if isinstance(item, ChoiceItem):
+        return RULES[benchmark](item, reply.text, family)
+    assert isinstance(item, BoxItem)
+    if not (box := choice_box(reply.text)):
+        return False
+    corners = tuple((x, y) for x in box[0::2] for y in box[1::2])
+    return polygon_iou(corners, item.corners) > BOX_IOU_THRESHOLD
+
+
+def _cells(
+    row: Row | None, published: Published
+) -> tuple[float | None, float | None, float | None, bool | None]:
+    if row is None or row.ci_low is None or row.ci_high is None:
+        return None, None, None, None
+    return row.value, row.ci_low, row.ci_high, published.lies_in(row.ci_low, row.ci_high)
+
+
+def reproduce(
+    entry: Entry,
+    dataset: Dataset,
+    items: Mapping[Key, Item],
+    replies: Mapping[Key, Reply],
+    scores: Sequence[Score],
+    is_published: bool,
+    judges: Sequence[Entry],
+) -> Iterator[Reproduced]:
+    """A line for each published figure that the run measured too."""
+    family = family_of(entry.model if isinstance(entry, Model) else entry.published_as or entry.name)
+    reread = []
+    for score in scores:
+        if score.item_kind in ("choice", "box"):
+            key = score.subset, score.id
+            right = is_right_as_published(dataset.benchmark, items[key], replies.get(key), family)
+            reread.append(replace(score, values=dict.fromkeys(score.values, float(right))))
+    rollups = [replace_field(rollup, instead_of="") for rollup in dataset.reader.rollups]
+    ours, theirs = figures_of(scores, rollups), figures_of(reread, rollups)
+    paper = PAPERS[dataset.benchmark]
+    for published in figures_for(entry, dataset):
+        if (figure := published.figure) not in ours:
+            continue
+        our_row = row_of(figure, ours[figure])
+        their_row = row_of(figure, theirs[figure]) if figure in theirs else None
+        _, measured = ours[figure][0]
+        yield Reproduced(
+            entry.name,
+            published.model,
+            dataset.name,
+            *figure,
+            published.printed,
+            *_cells(their_row, published),
+            *_cells(our_row, published),
+            our_row.n,
+            "; ".join(differences(entry, dataset, measured[0].item_kind, is_published, judges)),
+            paper.source + (", second-hand" if paper.second_hand else ""),
+        )
