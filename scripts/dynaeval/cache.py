@@ -63,6 +63,9 @@ class ReplyCache:
         asked = replace(request, id="", context=())
         return digest([PREPROCESSING_VERSION, self.context_digest(request.context), asked])
 
+    def __contains__(self, request: Request) -> bool:
+        return self.key(request) in self.places
+
     def __getitem__(self, request: Request) -> Reply:
         path, offset = self.places[self.key(request)]
         with path.open("rb") as file:

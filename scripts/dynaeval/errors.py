@@ -31,12 +31,15 @@ class Problems:
         except UserError as error:
             self.add(f"{place}: {error}" if place else str(error))
 
-    def raise_any(self) -> None:
+    def as_error(self) -> UserError:
         found = list(dict.fromkeys(self.found))
         if len(found) == 1:
-            raise UserError(found[0])
-        if found:
-            lines = [f"{len(found)} problems:", *(f"- {one}" for one in found[:MOST_PROBLEMS_SHOWN])]
-            if len(found) > MOST_PROBLEMS_SHOWN:
-                lines.append(f"and {len(found) - MOST_PROBLEMS_SHOWN} more")
-            raise UserError("\n".join(lines))
+            return UserError(found[0])
+        lines = [f"{len(found)} problems:", *(f"- {one}" for one in found[:MOST_PROBLEMS_SHOWN])]
+        if len(found) > MOST_PROBLEMS_SHOWN:
+            lines.append(f"and {len(found) - MOST_PROBLEMS_SHOWN} more")
+        return UserError("\n".join(lines))
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise self.as_error()

@@ -1,6 +1,11 @@
-"""Where things are kept, from the working directory."""
+"""Where things are kept, all but the first from the working directory."""
 
 from pathlib import Path
+from urllib.parse import quote
+
+# The folder of the Snakefile: inside the package when it is installed from a wheel, else the checkout.
+_PACKAGED = Path(__file__).parent / "packaged"
+WORKFLOW = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2]
 
 # Outside results/, so that deleting the results costs no model call and no download.
 CACHE = Path("cache")
@@ -12,6 +17,19 @@ ITEMS = RESULTS / "items"  # <dataset>/items.jsonl
 REPLIES = RESULTS / "replies"  # <model>/<dataset>/<subset>.jsonl
 JUDGEMENTS = RESULTS / "judgements"  # <judge>/<model>/<dataset>.jsonl
 SCORES = RESULTS / "scores"  # <model>/<dataset>/<subset>.jsonl
+EXPORTS = RESULTS / "exports"  # <model>/<dataset>/
 TABLES = RESULTS / "tables"
 FIGURES = RESULTS / "figures"
 LOGS = RESULTS / "logs"
+
+
+def shard_file(stage: str, model: str, dataset: str, shard: int) -> Path:
+    return RESULTS / "shards" / stage / model / dataset / f"{shard}.jsonl"
+
+
+def judgements_file(judge: str, model: str, dataset: str) -> Path:
+    return JUDGEMENTS / judge / model / f"{dataset}.jsonl"
+
+
+def subset_file(folder: Path, subset: str) -> Path:
+    return folder / f"{quote(subset, safe=' +')}.jsonl"

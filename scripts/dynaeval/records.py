@@ -4,6 +4,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Kind = Literal["choice", "text", "box", "mask", "change"]
 BoxScale = Literal["thousandths", "thousandths_yx", "percent", "unit", "pixels", "resized_pixels"]
@@ -11,6 +12,7 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
 
 # A change map's pixel is 10 * before + after, counting these from 1; 0 is no change.
 COVERS = ("vegetation", "non vegetated surface", "water", "building", "playground")
+BEST_GRADE = 5
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -81,7 +83,7 @@ class BaseItem(Record, frozen=True, kw_only=True, tag_field="kind"):
     media: tuple[Picture, ...] | Video
     question: str = ""
     template: str = ""  # a name in prompts/templates.yaml; by default the kind's own
-    metadata: dict[str, Any] = {}  # noqa: RUF012
+    metadata: dict[str, Any] = {}
 
 
 class ChoiceItem(BaseItem, frozen=True, kw_only=True, tag="choice"):
@@ -95,12 +97,18 @@ class ChoiceItem(BaseItem, frozen=True, kw_only=True, tag="choice"):
     def letters(self) -> str:
         return LETTERS[: len(self.options)]
 
+    def rotated(self, places: int) -> "ChoiceItem":
+        """With every option moved up by `places`, and the key with them."""
+        moved = (self.letters[self.letters.index(letter) - places] for letter in self.answer)
+        options = self.options[places:] + self.options[:places]
+        return replace(self, options=options, answer="".join(sorted(moved)))
+
 
 class TextItem(BaseItem, frozen=True, kw_only=True, tag="text"):
     kind = "text"
     reference: str
     criteria: tuple[str, ...]  # codes of what a judge weighs
-    has_rates: bool = False  # the reference gives periods and percentages, which need no judge
+    rates: Literal["", "shares", "signed"] = ""  # what the reference's percentages are, if it has any
 
 
 class BoxItem(BaseItem, frozen=True, kw_only=True, tag="box"):
@@ -135,7 +143,6 @@ class Request(Record, frozen=True, kw_only=True):
     max_new_tokens: int = 0
     max_pixels: int | None = None  # for media.images.load_pictures
     schema: str = ""  # a JSON Schema that the reply must follow
-    attempt: int = 0  # above 0, asks again although a reply is cached
     # For models that take no chat prompt:
     question: str = ""
     options: tuple[str, ...] = ()
@@ -159,14 +166,15 @@ class Reply(Record, frozen=True, kw_only=True, omit_defaults=False):
     seen_size: tuple[int, int] | None = None  # width and height of the first image after all resizing
     prompt: str = ""
     rotations: tuple["Reply", ...] = ()  # with the options moved up by 1, 2, ... places
-    details: dict[str, Any] = {}  # noqa: RUF012  # how it was made, such as dtype and decoding
+    details: dict[str, Any] = {}  # how it was made, such as dtype and decoding
 
 
 class Judgement(Record, frozen=True, kw_only=True):
     id: str
+    subset: str
     graded: Literal["reply", "reference", "other_reference"] = "reply"  # the last two test the judge
     grades: dict[str, int] | None = None  # by criterion; None if the judge failed
-    reasons: dict[str, str] = {}  # noqa: RUF012
+    reasons: dict[str, str] = {}
     text: str = ""  # the judge's raw reply
 
 
@@ -178,5 +186,29 @@ class Score(Record, frozen=True, kw_only=True):
     outcome: Literal["right", "wrong", "partial", "ungraded", "unparsed", "failed"]
     truncated: bool = False
     read: str | Box | None = None  # what was read from the reply
-    values: dict[str, float | None] = {}  # noqa: RUF012  # by metric; None where a judge failed
+    values: dict[str, float | None] = {}  # by metric; None where a judge failed
     confusion: tuple[tuple[int, int, int], ...] = ()  # true code, predicted code, pixels
+
+
+class Row(Record, frozen=True, omit_defaults=False):
+    """A line of scores.csv, less the model and the dataset."""
+
+    subset: str
+    metric: str
+    value: float | None  # None if too many judgements failed
+    ci_low: float | None
+    ci_high: float | None
+    n: int
+    n_unparsed: int
+    n_truncated: int
+    n_failed: int
+
+
+class JudgeCheck(Record, frozen=True):
+    """A judge's mean grade for references, and for other items' references in their place."""
+
+    judge: str
+    n: int
+    reference: float | None
+    other_reference: float | None
+    passed: bool

@@ -1,6 +1,7 @@
 """Masks and change maps: from images, and to and from COCO's run-length encoding."""
 
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -95,3 +96,16 @@ def packed(mask: Mask) -> Rle:
 
 def packed_map(change: ChangeMap) -> RleMap:
     return change if isinstance(change, RleMap) else encode_map(read_map(change))
+
+
+def _write_png(path: Path, values: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.ascontiguousarray(values)).save(path)
+
+
+def write_mask(path: Path, mask: Mask) -> None:
+    _write_png(path, read_mask(mask) * np.uint8(255))
+
+
+def write_map(path: Path, change: ChangeMap) -> None:
+    _write_png(path, read_map(change))

@@ -7,14 +7,13 @@ inside `answer`.
 from abc import abstractmethod
 from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from dynaeval.checkpoints import Checkpoint
 from dynaeval.records import BoxScale, Item, Kind, Reply, Request
-from dynaeval.settings import Name, Settings
+from dynaeval.settings import Name, Prompts, Settings, UserPath
 
 Answer = tuple[Request, Reply]
 
@@ -28,11 +27,29 @@ class Entry(Settings):
     boxes: BoxScale | None = Field(None, description="The scale of its boxes; by default its family's.")
     published_as: str | None = Field(None, description="Its name in the papers' tables, if not `name`.")
 
+    def covers(self, dataset: str) -> bool:
+        return self.datasets is None or dataset in self.datasets
+
+    def named_datasets(self) -> list[str]:
+        """Every dataset that its settings name, so that the config can check them."""
+        return self.datasets or []
+
+    def notes(self) -> list[str]:
+        """What a reader of this row's figures must know."""
+        return []
+
+    def can_judge(self, entry: "Entry") -> bool:
+        return True
+
 
 class Predictions(Entry):
     """Saved outputs. They are not a model: the benchmark reads them."""
 
-    path: Path = Field(description="A folder in the benchmark's saved-output form.")
+    path: UserPath = Field(description="A folder in the benchmark's saved-output form.")
+
+    def can_judge(self, entry: Entry) -> bool:
+        """Saved judgements belong to the saved replies that they lie with, and to no others."""
+        return isinstance(entry, Predictions) and entry.path.resolve().is_relative_to(self.path.resolve())
 
 
 class Model(Entry):
@@ -49,7 +66,7 @@ class Model(Entry):
         None, description="The reply's limit, for all items or by kind."
     )
     system: str = Field("", description="A system prompt.")
-    prompts: dict[str, str] = Field({}, description="Templates to replace, by name, for this model.")
+    prompts: Prompts = Field({}, description="Templates to replace, by name, for this model.")
     segmenter: str | None = Field(None, description="A SAM 2 checkpoint that turns its boxes into masks.")
     blind: bool = Field(False, description="Withhold the media.")
     shuffle_frames: bool = Field(False, description="Show frames and dates in a seeded wrong order.")
@@ -59,7 +76,7 @@ class Model(Entry):
     threads: PositiveInt | None = Field(None, description="CPU threads for each job.")
     memory_gb: PositiveFloat | None = Field(None, description="Memory for each job on a cluster.")
     hours: PositiveFloat | None = Field(None, description="Time limit for each job on a cluster.")
-    python: Path | None = Field(None, description="An interpreter that has this back end's packages.")
+    python: UserPath | None = Field(None, description="An interpreter that has this back end's packages.")
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:

@@ -1,0 +1,52 @@
+rule infer:
+    input:
+        items="results/items/{dataset}",
+        weights=lambda w: plan.models[w.model].needs(),
+        prompts=plan.release_files,
+    output:
+        "results/shards/answers/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "results/logs/infer/{model}/{dataset}/{shard}.log",
+    conda:
+        lambda w: environment_of(plan.models[w.model])
+    threads: lambda w: threads_of(plan.models[w.model])
+    params:
+        job=plan.infer_job,
+        python=lambda w: python_of(plan.models[w.model]),
+    shell:
+        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+
+
+rule segment:
+    input:
+        items="results/items/{dataset}",
+        answers="results/shards/answers/{model}/{dataset}/{shard}.jsonl",
+        weights=lambda w: plan.segmenters[w.model].needs(),
+    output:
+        "results/shards/masks/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "results/logs/segment/{model}/{dataset}/{shard}.log",
+    conda:
+        workflow_environment
+    threads: lambda w: threads_of(plan.segmenters[w.model])
+    params:
+        job=plan.segment_job,
+    shell:
+        "job {params.job:q} {threads} {log:q}"
+
+
+rule replies:
+    input:
+        items="results/items/{dataset}",
+        shards=plan.shards,
+    output:
+        directory("results/replies/{model}/{dataset}"),
+    log:
+        "results/logs/replies/{model}/{dataset}.log",
+    localrule: True
+    conda:
+        workflow_environment
+    params:
+        job=plan.replies_job,
+    shell:
+        "job {params.job:q} {threads} {log:q}"

@@ -1,0 +1,59 @@
+rule judge:
+    input:
+        items="results/items/{dataset}",
+        replies="results/replies/{model}/{dataset}",
+        needs=plan.judge_needs,
+    output:
+        "results/judgements/{judge}/{model}/{dataset}.jsonl",
+    log:
+        "results/logs/judge/{judge}/{model}/{dataset}.log",
+    conda:
+        lambda w: environment_of(plan.judges[w.judge])
+    threads: lambda w: threads_of(plan.judges[w.judge])
+    params:
+        job=plan.judge_job,
+        python=lambda w: python_of(plan.judges[w.judge]),
+    shell:
+        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+
+
+rule score:
+    input:
+        items="results/items/{dataset}",
+        replies="results/replies/{model}/{dataset}",
+        judgements=plan.judgements,
+    output:
+        directory("results/scores/{model}/{dataset}"),
+    log:
+        "results/logs/score/{model}/{dataset}.log",
+    localrule: True
+    conda:
+        workflow_environment
+    threads: lambda w: 4 if plan.datasets[w.dataset].benchmark == "dynbench" else 1
+    params:
+        job=lambda w: plan.scoring_job("score", w),
+    shell:
+        "job {params.job:q} {threads} {log:q}"
+
+
+rule export_run:
+    input:
+        items="results/items/{dataset}",
+        replies="results/replies/{model}/{dataset}",
+        judgements=plan.judgements,
+    output:
+        directory("results/exports/{model}/{dataset}"),
+    log:
+        "results/logs/export/{model}/{dataset}.log",
+    localrule: True
+    conda:
+        workflow_environment
+    params:
+        job=lambda w: plan.scoring_job("export", w),
+    shell:
+        "job {params.job:q} {threads} {log:q}"
+
+
+rule export:
+    input:
+        plan.each_run(EXPORTS),

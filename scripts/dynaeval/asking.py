@@ -1,0 +1,82 @@
+"""One model on one dataset: its requests in media order, and its replies from the cache."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from dynaeval.cache import ReplyCache
+from dynaeval.config import Protocol
+from dynaeval.dataset import Dataset
+from dynaeval.models.base import Model
+from dynaeval.models.families import family_of
+from dynaeval.prompts.requests import MAX_NEW_TOKENS, Prompter
+from dynaeval.prompts.templates import TEMPLATES
+from dynaeval.reading.box_scale import with_box_scale
+from dynaeval.records import ChoiceItem, Item, Reply, Request
+
+
+def prompter_for(model: Model, dataset: Dataset) -> Prompter:
+    family, asked = family_of(model.model), model.max_new_tokens
+    limits = {kind: tokens + family.thinking_tokens for kind, tokens in MAX_NEW_TOKENS.items()}
+    return Prompter(
+        templates=TEMPLATES | dataset.prompts | model.prompts,
+        frames=model.frames,
+        max_pixels=model.max_pixels,
+        max_new_tokens=dict.fromkeys(limits, asked) if isinstance(asked, int) else limits | (asked or {}),
+        system=model.system,
+        box_scale=model.boxes or family.boxes,
+        makes_masks=model.makes_masks,
+    )
+
+
+def shard_of(items: Iterable[Item], shard: int, shards: int) -> Iterator[Item]:
+    """Clips and sites are dealt out whole, in turn. Shards count from 1."""
+    for number, (_, group) in enumerate(groupby(items, lambda item: item.group)):
+        if number % shards == shard - 1:
+            yield from group
+
+
+class Asking:
+    def __init__(self, model: Model, dataset: Dataset, protocol: Protocol = "default") -> None:
+        self.model, self.dataset, self.protocol = model, dataset, protocol
+        self.prompter = prompter_for(model, dataset)
+
+    def request(self, item: Item) -> Request:
+        request = self.prompter.request(item)
+        if self.protocol == "default":
+            return request
+        from dynaeval.protocol.requests import published_request
+
+        return published_request(self.dataset.benchmark, item, self.model, request)
+
+    def requests_for(self, item: Item) -> list[Request]:
+        """The item as it stands, then each rotation of its options if the model is asked those too."""
+        turns = len(item.options) if self.model.circular and isinstance(item, ChoiceItem) else 1
+        rotated = [item.rotated(places) for places in range(1, turns) if isinstance(item, ChoiceItem)]
+        return [self.request(one) for one in (item, *rotated)]
+
+    def requests(self, items: Iterable[Item]) -> Iterator[Request]:
+        """Those that share their media come side by side."""
+        for _, group in groupby(filter(self.model.can_answer, items), lambda item: item.group):
+            by_context: dict[object, list[Request]] = {}
+            for request in (request for item in group for request in self.requests_for(item)):
+                by_context.setdefault((request.system, request.context), []).append(request)
+            yield from (request for alike in by_context.values() for request in alike)
+
+    def replies(self, items: Callable[[], Iterable[Item]]) -> Iterator[tuple[Item, Reply]]:
+        cache = ReplyCache(self.model)
+        cache.fill(lambda: self.requests(items()), f"{self.model.name} on {self.dataset.name}")
+        for item in filter(self.model.can_answer, items()):
+            first, *rotations = (
+                self._stamped(cache[request], request) for request in self.requests_for(item)
+            )
+            reply = replace(first, id=item.id, rotations=tuple(rotations))
+            yield item, with_box_scale(reply, item, self.prompter.box_scale, self.model.max_pixels)
+
+    def _stamped(self, reply: Reply, request: Request) -> Reply:
+        shown = [
+            part if isinstance(part, str) else f"<{type(part).__name__.lower()}>" for part in request.context
+        ]
+        prompt = "\n".join(filter(None, [request.system, *shown, request.text]))
+        return replace(reply, prompt=prompt, cost=self.model.cost(reply))

@@ -1,0 +1,229 @@
+"""DynamicVL: years of aerial images of cities."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+from dynaeval.benchmarks.base import Benchmark, Rollup
+from dynaeval.benchmarks.fields import as_typed, find_root, inside, read_key, records_of, without_letters
+from dynaeval.benchmarks.saved import (
+    SavedFolder,
+    SavedReply,
+    matched_by_id,
+    read_saved_lines,
+    write_image_reply,
+)
+from dynaeval.errors import Problems, UserError
+from dynaeval.files import write_records
+from dynaeval.records import (
+    COVERS,
+    ChangeItem,
+    ChoiceItem,
+    Item,
+    MaskFile,
+    MaskItem,
+    Picture,
+    Reply,
+    TextItem,
+)
+
+FILE_STEMS = {
+    "BCA-QA": "basic_change_choice_qa",
+    "CSE-QA": "change_speed_choice_qa",
+    "EA": "eco_assessment",
+    "BCA-Report": "basic_change_report_qa",
+    "CSE-Report": "change_speed_report_qa",
+    "DTC": "dense_temporal_caption",
+    "RCC": "regional_caption",
+    "Referring": "change_referring_seg_qa",
+    "SCD-Adjacent": "cd_adjacent",
+    "SCD-Endpoints": "cd_endpoints",
+}
+CRITERIA = {
+    "BCA-Report": ("LCT", "TPA", "CQA"),
+    "CSE-Report": ("CRP", "TPA", "CPA"),
+    "DTC": ("TC", "SA", "PF"),
+    "RCC": ("TC", "SA", "PF", "RC"),
+}
+RATES: dict[str, Literal["shares", "signed"]] = {"BCA-Report": "shares", "CSE-Report": "signed"}
+BOXED_IMAGES = "regional_caption/"
+OPEN_GROUND = COVERS[:2]
+
+
+class Series(Struct, kw_only=True):
+    image_list: list[str] = []
+    time_stamps: list[str | int] = []
+    image_path: str = ""
+
+
+class Question(Series, kw_only=True):
+    prompts: str
+    options_list: list[Raw]
+    ground_truth_option: str
+    task_type: Literal["Single choice", "Multiple choice"] | None = None
+
+
+class Caption(Series, kw_only=True):
+    ground_truth: str
+
+
+class Referring(Series, kw_only=True):
+    prompts: str
+    cd_years: tuple[str | int, str | int]
+    ground_truth: str
+
+
+class Pair(Struct):
+    id: str | int
+    t1_image_path: str
+    t2_image_path: str
+    gt_mask_path: str
+
+
+def site_of(picture: Picture) -> str:
+    """`city/region/id` of `images/<city>/<region>/<id>_<date>.tif`."""
+    *folders, name = picture.path.split("/")
+    return "/".join([*folders[-2:], name.rsplit("_", 1)[0]])
+
+
+def series_of(root: Path, record: Series, prefix: str = "") -> tuple[Picture, ...]:
+    if record.image_path and not record.image_list:
+        return (Picture(inside(root, record.image_path)),)
+    if not record.image_list or len(record.image_list) != len(record.time_stamps):
+        raise UserError("needs `image_path`, or `image_list` with as many `time_stamps`")
+    paths = [inside(root, path) for path in record.image_list]
+    paths = [f"{root}/{prefix}{path.removeprefix(f'{root}/').removeprefix(prefix)}" for path in paths]
+    return tuple(Picture(path, str(stamp)[:4]) for path, stamp in zip(paths, record.time_stamps, strict=True))
+
+
+def question_item(root: Path, record: Question, **fields: Any) -> Item:
+    if not record.task_type and fields["subset"] != "EA":
+        raise UserError("has no `task_type`")
+    media, several = series_of(root, record), record.task_type == "Multiple choice"
+    options = without_letters([as_typed(option) for option in record.options_list])
+    return ChoiceItem(
+        **fields,
+        group=site_of(media[0]),
+        media=media,
+        question=record.prompts,
+        options=options,
+        answer=read_key(record.ground_truth_option, options, several),
+        several=several,
+        part="" if fields["subset"] == "EA" else "multi" if several else "single",
+    )
+
+
+def caption_item(root: Path, record: Caption, **fields: Any) -> Item:
+    subset = fields["subset"]
+    # RCC asks about a drawn box, so the plain image can never stand in.
+    media = series_of(root, record, BOXED_IMAGES if subset == "RCC" else "")
+    return TextItem(
+        **fields,
+        group=site_of(media[0]),
+        media=media,
+        template=subset,
+        reference=record.ground_truth,
+        criteria=CRITERIA[subset],
+        rates=RATES.get(subset, ""),
+    )
+
+
+def referring_item(root: Path, record: Referring, **fields: Any) -> Item:
+    series = series_of(root, record)
+    years = [picture.date for picture in series]
+    if not all(str(year) in years for year in record.cd_years):
+        raise UserError(f"`cd_years` {record.cd_years} are not among its years {years}")
+    media = tuple(series[years.index(str(year))] for year in record.cd_years)
+    before, _, after = Path(record.ground_truth).stem.rsplit("_", 1)[-1].partition("2")
+    if before not in COVERS or after not in COVERS:
+        raise UserError(f"the name of {record.ground_truth!r} must end _<before>2<after>, of {COVERS}")
+    numbers = COVERS.index(before) + 1, COVERS.index(after) + 1
+    fields["metadata"]["cd_info"] = dict(
+        zip(("src_cls", "tgt_cls", "src_idx", "tgt_idx"), (before, after, *numbers), strict=True)
+    )
+    return MaskItem(
+        **fields,
+        group=site_of(media[0]),
+        media=media,
+        question=record.prompts,
+        masks={0: MaskFile(inside(root, record.ground_truth))},
+        transition=10 * numbers[0] + numbers[1],
+        # What was torn down has an outline only on the earlier date.
+        focus=0 if after in OPEN_GROUND and before not in OPEN_GROUND else 1,
+    )
+
+
+def pair_item(root: Path, record: Pair, **fields: Any) -> Item:
+    paths = inside(root, record.t1_image_path), inside(root, record.t2_image_path)
+    dates = [re.search(r"_(\d{4})\d{4}\.\w+$", path) for path in paths]
+    media = tuple(Picture(path, date[1] if date else "") for path, date in zip(paths, dates, strict=True))
+    change = MaskFile(inside(root, record.gt_mask_path))
+    return ChangeItem(**fields | {"id": str(record.id)}, group=site_of(media[0]), media=media, change=change)
+
+
+READERS: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(("BCA-QA", "CSE-QA", "EA"), (Question, question_item)),
+    **dict.fromkeys(CRITERIA, (Caption, caption_item)),
+    "Referring": (Referring, referring_item),
+    **dict.fromkeys(("SCD-Adjacent", "SCD-Endpoints"), (Pair, pair_item)),
+}
+FIVE_ACCURACIES = (
+    *((subset, f"accuracy_{part}") for subset in ("BCA-QA", "CSE-QA") for part in ("single", "multi")),
+    ("EA", "accuracy"),
+)
+
+
+class DynamicVL(Benchmark):
+    title = "DynamicVL"
+    subsets = tuple(FILE_STEMS)
+    splits = ("test", "train")
+    saved_form = "<subset>.jsonl, or masks as <id>.png"
+    written = tuple(CRITERIA)
+    rollups = (Rollup("Overall", "accuracy", FIVE_ACCURACIES),)
+    headlines = (
+        ("Overall", "accuracy"),
+        *((subset, "mean") for subset in CRITERIA),
+        ("Referring", "giou"),
+        ("SCD-Adjacent", "sek"),
+    )
+
+    def folder_of(self, path: Path, split: str) -> Path:
+        names = [f"{stem}.json" for stem in FILE_STEMS.values()]
+        root = find_root(path, *(f"{split}/{name}" for name in names), *names)
+        if (root / split).is_dir():
+            return root / split
+        if root.resolve().name in set(self.splits) - {split}:
+            raise UserError(f"{root}: this is not the {split} split; set `split`, or give the right folder")
+        return root
+
+    def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterator[Item]:
+        root = self.folder_of(path, split)
+        for subset in subsets or self.subsets:
+            file, (shape, build) = root / f"{FILE_STEMS[subset]}.json", READERS[subset]
+            if not subsets and not file.exists():
+                continue
+            for index, record, whole in records_of(file, shape, problems):
+                with problems.at(f"{file}, item {index}"):
+                    yield build(root, record, id=f"{file.stem}_{index}", subset=subset, metadata=whole)
+
+    def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:
+        for subset, stem in FILE_STEMS.items():
+            own = [item for item in items if item.subset == subset]
+            if own and own[0].kind in ("mask", "change"):
+                yield from filter(None, map(saved.image_reply, own))
+            elif own and (file := saved.find(f"{subset}.jsonl") or saved.find(f"{stem}.jsonl")):
+                yield from matched_by_id(read_saved_lines(file, SavedReply), own, file)
+
+    def write_saved(self, folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
+        lines: dict[str, list[dict[str, Any]]] = {}
+        for item, reply in answered:
+            if item.kind in ("mask", "change"):
+                write_image_reply(folder / "masks", item, reply)
+            else:
+                line = {"id": item.id, "response": reply.text, "metadata": item.metadata}
+                lines.setdefault(item.subset, []).append(line)
+        for subset, records in lines.items():
+            write_records(folder / f"{subset}.jsonl", records)

@@ -1,0 +1,98 @@
+"""What the benchmarks' saved-output forms have in common."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from dynaeval.errors import UserError
+from dynaeval.files import is_litter
+from dynaeval.limits import MAX_REPLY_CHARACTERS
+from dynaeval.records import Item, MaskFile, Reply
+
+log = logging.getLogger(__name__)
+
+
+class SavedFolder:
+    """One model's outputs. Files are found by name, so the folder may be given a level too high."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise UserError(f"{root}: no such folder of predictions")
+        self.root = root
+        self.holders: dict[str, list[str]] = defaultdict(list)
+        visited = set()
+        for parent, folders, files in os.walk(root, followlinks=True):
+            real = os.path.realpath(parent)
+            folders[:] = [] if real in visited else sorted(name for name in folders if not is_litter(name))
+            for name in folders + ([] if real in visited else files):
+                self.holders[name].append(parent)
+            visited.add(real)
+
+    def find(self, name: str, parent: str = "") -> Path | None:
+        """The file or folder called `name`, directly in a folder called `parent` if one is given."""
+        holders = self.holders.get(name, [])
+        if parent:
+            holders = [one for one in holders if one == str(self.root) or Path(one).name == parent]
+        if len(holders) > 1:
+            raise UserError(f"{name} is in both {holders[0]} and {holders[1]}; give the folder of one model")
+        return Path(holders[0], name) if holders else None
+
+    def image_reply(self, item: Item) -> Reply | None:
+        """The mask or change map saved as `<id>.png`."""
+        if not (path := self.find(image_name(item))):
+            return None
+        file = MaskFile(str(path))
+        return Reply(id=item.id, change=file) if item.kind == "change" else Reply(id=item.id, masks={0: file})
+
+
+class SavedReply(msgspec.Struct):
+    id: str | int
+    response: str | None
+
+
+def image_name(item: Item) -> str:
+    return f"{quote(item.id, safe=' ')}.png"
+
+
+def text_reply(item: Item, text: str | None, source: Path) -> Reply:
+    if text is None:
+        return Reply(id=item.id, status="refused")
+    if len(text) > MAX_REPLY_CHARACTERS:
+        raise UserError(f"{source}, {item.id}: over the limit of {MAX_REPLY_CHARACTERS:,} characters")
+    return Reply(id=item.id, text=text)
+
+
+def matched_by_id(records: Sequence[SavedReply], items: Sequence[Item], source: Path) -> list[Reply]:
+    """Where an id stands twice the later record counts, as a resumed run would have it."""
+    texts = {str(record.id): record.response for record in records}
+    return [text_reply(item, texts[item.id], source) for item in items if item.id in texts]
+
+
+def read_saved_lines(path: Path, shape: Any) -> list[Any]:
+    """JSON Lines, less a last line that its writer did not finish."""
+    lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").rstrip().splitlines()
+    records = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                records.append(msgspec.json.decode(line, type=shape))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            if number < len(lines) or "truncated" not in str(error):
+                raise UserError(f"{path}, line {number}: {error}") from None
+            log.warning("%s: the last line is unfinished, and is left out", path)
+    return records
+
+
+def write_image_reply(folder: Path, item: Item, reply: Reply) -> None:
+    from dynaeval.media.masks import write_map, write_mask
+
+    if reply.change:
+        write_map(folder / image_name(item), reply.change)
+    elif reply.masks:
+        write_mask(folder / image_name(item), reply.masks[0])

@@ -1,0 +1,51 @@
+"""The `dynaeval` command. Each subcommand imports only what it needs, since start-up time counts."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import get_args
+
+from dynaeval.benchmarks import BENCHMARKS
+from dynaeval.errors import UserError
+from dynaeval.layout import WORKFLOW
+from dynaeval.records import BoxScale
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="dynaeval", description="Evaluate vision-language models on change.")
+    commands = top.add_subparsers(dest="command", required=True)
+    commands.add_parser("run", help="run the workflow here; takes Snakemake's arguments")
+
+    check = commands.add_parser("check", help="check the config, data and keys, and count the requests left")
+    check.add_argument("--configfile", type=Path, help="by default, the demo")
+    check.add_argument("--only", help="models, datasets or benchmarks, separated by commas")
+
+    score = commands.add_parser("score", help="score saved outputs, without the workflow")
+    score.add_argument("benchmark", choices=BENCHMARKS)
+    score.add_argument("data", type=Path, help="the benchmark's files")
+    score.add_argument("predictions", type=Path, help="one model's saved outputs")
+    score.add_argument("--csv", type=Path, help="also write the figures here, shaped like scores.csv")
+    score.add_argument("--boxes", choices=get_args(BoxScale), help="the scale of the boxes in the replies")
+    score.add_argument("--split", default="test")
+    return top
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["run"]:
+        snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+        os.execv(sys.executable, [*snakemake, *sys.argv[2:]])
+    arguments = vars(parser().parse_args())
+    try:
+        if arguments.pop("command") == "check":
+            from dynaeval.commands.check import check
+
+            check(**arguments)
+        else:
+            from dynaeval.commands.score import score
+
+            score(**arguments)
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0

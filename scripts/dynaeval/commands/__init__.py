@@ -1,0 +1,1 @@
+"""What the `dynaeval` command does."""

@@ -1,0 +1,49 @@
+"""`dynaeval score`: saved outputs to figures, with no workflow and no torch."""
+
+import os
+from pathlib import Path
+
+from dynaeval.benchmarks import benchmark_class
+from dynaeval.benchmarks.saved import SavedFolder
+from dynaeval.errors import Problems, UserError
+from dynaeval.judging.saved import read_saved_judgements, saved_judges
+from dynaeval.predictions import import_replies
+from dynaeval.records import BoxScale, Row
+from dynaeval.report.csv_files import write_scores_csv
+from dynaeval.scoring.grades import with_grades
+from dynaeval.scoring.items import score_items
+from dynaeval.scoring.summary import summarise
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def show(rows: list[Row]) -> None:
+    lines = [("subset", "metric", "value", "95% interval", "n", "unparsed", "truncated", "failed")]
+    for row in rows:
+        figures = (
+            ("", "") if row.value is None else (f"{row.value:.4f}", f"{row.ci_low:.3f} to {row.ci_high:.3f}")
+        )
+        counts = map(str, (row.n, row.n_unparsed, row.n_truncated, row.n_failed))
+        lines.append((row.subset, row.metric, *figures, *counts))  # type: ignore[arg-type]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def score(
+    benchmark: str, data: Path, predictions: Path, csv: Path | None, boxes: BoxScale | None, split: str
+) -> None:
+    reader, problems, saved = benchmark_class(benchmark)(), Problems(), SavedFolder(predictions)
+    items = reader.items(data, split, (), problems)
+    problems.raise_any()
+    if not (replies := import_replies(reader, saved, items, boxes)):
+        raise UserError(f"{predictions}: holds no predictions for {data}; expected {reader.saved_form}")
+    judgements = {
+        judge: list(read_saved_judgements(saved, judge, items)) for judge in saved_judges(saved, items)
+    }
+    scores = with_grades(score_items(items, replies, usable_cores()), items, judgements)
+    rows = summarise(scores, reader.rollups, reader.subsets)
+    show(rows)
+    if csv:
+        write_scores_csv(csv, ((predictions.resolve().name, benchmark, row) for row in rows))

@@ -1,0 +1,1 @@
+"""Grading written answers with a second model."""

@@ -1,0 +1,93 @@
+"""What a judge weighs, and how its grades are read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from dynaeval.reading.text import final_text
+from dynaeval.records import BEST_GRADE, Judgement
+
+
+@dataclass(frozen=True)
+class Criterion:
+    tag: str  # its name in DynamicVL's saved judgements
+    weighs: str
+
+
+CRITERIA = {
+    "LCT": Criterion(
+        "land_cover_type_identification_accuracy",
+        "the covers before and after and the direction of change are right, and no main one is missed",
+    ),
+    "TPA": Criterion("time_period_accuracy", "the first and last years are right"),
+    "CQA": Criterion(
+        "change_quantification_accuracy", "the percentages are complete and near the reference's"
+    ),
+    "CRP": Criterion("change_rate_precision", "the rates, taken alone, are near the reference's"),
+    "CPA": Criterion("change_pattern_accuracy", "the kind of change and its course over time are right"),
+    "TC": Criterion("temporal_coverage", "every period that matters is there, in order"),
+    "SA": Criterion("spatial_accuracy", "the places and their relations are right"),
+    "PF": Criterion("process_fidelity", "the first state, the stages and the last state are right"),
+    "RC": Criterion("region_containment", "nothing from outside the marked box is described"),
+    "COR": Criterion("correctness", "it says what the reference says, and nothing that contradicts it"),
+}
+GRADES = tuple(range(BEST_GRADE + 1))
+REASON_CHARACTERS = 160
+
+
+class Verdict(msgspec.Struct):
+    grade: int
+    reason: str = ""
+
+
+def schema_for(criteria: Sequence[str]) -> str:
+    """The reason comes first, so that the grade can follow from it."""
+
+    def closed(properties: dict[str, object]) -> dict[str, object]:
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": [*properties],
+            "additionalProperties": False,
+        }
+
+    reason = {"type": "string", "maxLength": REASON_CHARACTERS}
+    verdict = closed({"reason": reason, "grade": {"type": "integer", "enum": GRADES}})
+    return msgspec.json.encode(closed(dict.fromkeys(criteria, verdict))).decode()
+
+
+def _from_json(text: str) -> dict[str, Verdict]:
+    try:
+        return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=dict[str, Verdict])
+    except msgspec.DecodeError:
+        return {}
+
+
+def _from_tags(text: str, criteria: Sequence[str]) -> dict[str, Verdict]:
+    """`<tag>4</tag>`. Two different grades under one tag are no grade: one may be quoted from the answer."""
+    verdicts = {}
+    for code in criteria:
+        tag = CRITERIA[code].tag
+        if len(grades := set(re.findall(rf"<{tag}>\s*(\d{{1,9}})\s*</{tag}>", text))) == 1:
+            verdicts[code] = Verdict(int(grades.pop()))
+    return verdicts
+
+
+def read_judgement(judgement: Judgement, criteria: Sequence[str], tagged: bool) -> Judgement:
+    """Fill in the grades from the judge's text, if every criterion has a valid one."""
+    verdicts = _from_tags(judgement.text, criteria) if tagged else _from_json(final_text(judgement.text))
+    if not all(code in verdicts and verdicts[code].grade in GRADES for code in criteria):
+        return judgement
+    grades = {code: verdicts[code].grade for code in criteria}
+    reasons = {code: verdicts[code].reason for code in criteria if verdicts[code].reason}
+    return msgspec.structs.replace(judgement, grades=grades, reasons=reasons)
+
+
+def as_tags(judgement: Judgement) -> str:
+    """In DynamicVL's saved form. Brackets leave the reasons, so that none can pass for a grade."""
+    return "\n".join(
+        f"{judgement.reasons.get(code, '').replace('<', '(')}\n<{CRITERIA[code].tag}>{grade}</{CRITERIA[code].tag}>"
+        for code, grade in (judgement.grades or {}).items()
+    )

@@ -1,0 +1,41 @@
+"""Judgements in DynamicVL's saved form: `<subset>.<judge>.jsonl`, beside the replies that they grade."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dynaeval.benchmarks.saved import SavedFolder, SavedReply, matched_by_id, read_saved_lines
+from dynaeval.files import write_records
+from dynaeval.judging.criteria import as_tags, read_judgement
+from dynaeval.layout import subset_file
+from dynaeval.records import Item, Judgement, TextItem
+
+
+def saved_judges(saved: SavedFolder, items: Sequence[Item]) -> list[str]:
+    """The judges whose files are there."""
+    prefixes = {f"{item.subset}." for item in items if item.kind == "text"}
+    stems = [name.removesuffix(".jsonl") for name in saved.holders if name.endswith(".jsonl")]
+    return sorted(
+        {stem.removeprefix(start) for stem in stems for start in prefixes if stem.startswith(start)}
+    )
+
+
+def read_saved_judgements(saved: SavedFolder, judge: str, items: Sequence[Item]) -> Iterator[Judgement]:
+    subsets: dict[str, dict[str, TextItem]] = defaultdict(dict)
+    for item in items:
+        if isinstance(item, TextItem):
+            subsets[item.subset][item.id] = item
+    for subset, own in subsets.items():
+        if file := saved.find(subset_file(Path(), f"{subset}.{judge}").name):
+            for reply in matched_by_id(read_saved_lines(file, SavedReply), list(own.values()), file):
+                raw = Judgement(id=reply.id, subset=subset, text=reply.text)
+                yield read_judgement(raw, own[reply.id].criteria, tagged=True)
+
+
+def write_saved_judgements(folder: Path, judge: str, judgements: Sequence[Judgement]) -> None:
+    lines = defaultdict(list)
+    for judgement in judgements:
+        if judgement.graded == "reply":
+            lines[judgement.subset].append(SavedReply(judgement.id, as_tags(judgement)))
+    for subset, records in lines.items():
+        write_records(subset_file(folder, f"{subset}.{judge}"), records)

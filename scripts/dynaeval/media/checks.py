@@ -1,0 +1,69 @@
+"""Finds missing, broken and misplaced files before any model loads."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from dynaeval.errors import Problems, UserError
+from dynaeval.media.images import is_tiff, opened, read_tiff
+from dynaeval.records import ChangeItem, Item, MaskFile, MaskItem, Video
+
+
+def image_paths(items: Sequence[Item]) -> Iterator[str]:
+    """Stills and frames, each once. A video file was decoded when it was read."""
+    for media in dict.fromkeys(item.media for item in items):
+        if isinstance(media, Video):
+            yield from (f"{media.path}/{name}" for name in media.names)
+        else:
+            yield from (picture.path for picture in media)
+
+
+def truth_paths(items: Sequence[Item]) -> Iterator[str]:
+    for item in items:
+        truths = item.masks.values() if isinstance(item, MaskItem) else ()
+        for truth in [item.change] if isinstance(item, ChangeItem) else truths:
+            if isinstance(truth, MaskFile):
+                yield truth.path
+
+
+def allowed_folders(root: Path) -> tuple[str, ...]:
+    """The data's folder, and the blobs that its links point to if it lies in a Hugging Face cache."""
+    real = root.resolve() if root.is_dir() else root.absolute().parent.resolve()
+    repositories = [above.parent for above in real.parents if above.name == "snapshots"]
+    blobs = [folder / "blobs" for one in repositories for folder in (one, one.parent)]
+    return tuple(os.path.join(folder, "") for folder in (real, *blobs))  # noqa: PTH118
+
+
+def check_inside(root: Path, items: Sequence[Item], problems: Problems) -> None:
+    """A link in downloaded data must not hand a private file to an API or a report."""
+    allowed, real_folder = allowed_folders(root), cache(os.path.realpath)
+    videos = [item.media.path for item in items if isinstance(item.media, Video)]
+    for path in dict.fromkeys([*videos, *image_paths(items), *truth_paths(items)]):
+        folder, name = os.path.split(path)
+        real = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{name}"  # noqa: PTH114
+        if not f"{real}/".startswith(allowed):
+            linked = folder if not f"{real_folder(folder)}/".startswith(allowed) else path
+            problems.add(f"{linked}: a link leads outside {root}; put the files themselves there")
+
+
+def _fault_in(path: str) -> str | None:
+    try:
+        if not Path(path).is_file():
+            return f"{path}: no such file"
+        if is_tiff(path):
+            read_tiff(path)
+        else:
+            with opened(path) as image:
+                image.draft("L", (1, 1))  # a JPEG is then read through, but decoded at an eighth of its size
+                image.load()
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def check_images(items: Sequence[Item], problems: Problems, threads: int = 1) -> None:
+    with ThreadPoolExecutor(threads) as pool:
+        for fault in filter(None, pool.map(_fault_in, dict.fromkeys(image_paths(items)))):
+            problems.add(fault)

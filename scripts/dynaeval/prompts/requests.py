@@ -1,0 +1,71 @@
+"""What a model is shown and asked for an item."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dynaeval.media.video import clip_of, sample_positions
+from dynaeval.prompts.templates import SCALE_WORDS, TEMPLATES, fill
+from dynaeval.records import BoxScale, ChoiceItem, Item, Kind, MaskItem, Part, Picture, Request, Video
+
+MAX_NEW_TOKENS: dict[Kind, int] = {"choice": 128, "box": 128, "mask": 256, "text": 512, "change": 0}
+
+
+@dataclass(frozen=True)
+class Prompter:
+    templates: Mapping[str, str] = field(default_factory=lambda: TEMPLATES)
+    frames: int | Literal["all"] | None = None
+    max_pixels: int | None = None
+    max_new_tokens: Mapping[Kind, int] = field(default_factory=lambda: MAX_NEW_TOKENS)
+    system: str = ""
+    box_scale: BoxScale = "thousandths"
+    makes_masks: bool = True  # else a mask is asked for as boxes, which a segmenter then fills
+
+    def stills(self, pictures: tuple[Picture, ...]) -> tuple[Part, ...]:
+        if not all(picture.date for picture in pictures):
+            return pictures
+        dated = [part for one in pictures for part in (fill(self.templates["date"], date=one.date), one)]
+        return tuple(filter(None, [self.templates["series"], *dated]))
+
+    def shown(self, item: Item) -> tuple[Part, ...]:
+        if isinstance(item.media, Video):
+            return (clip_of(item.media, sample_positions(item.media, self.frames)),)
+        return self.stills(item.media)
+
+    def context(self, item: Item) -> tuple[Part, ...]:
+        """The media come first, so that all their questions share one prefill."""
+        if item.kind != "mask" or not isinstance(item.media, Video):
+            return self.shown(item)
+        clip = clip_of(item.media, sample_positions(item.media, "all" if self.makes_masks else self.frames))
+        if self.makes_masks:
+            return (clip,)
+        # Stills, because a box needs a frame that the model can name.
+        labels = [fill(self.templates["frame"], number=at + 1) for at in range(len(clip.frames))]
+        return tuple(part for pair in zip(labels, clip.frames, strict=True) for part in pair)
+
+    def text(self, item: Item) -> str:
+        name, values = item.template or item.kind, {"scale": SCALE_WORDS[self.box_scale], "where": ""}
+        if isinstance(item, ChoiceItem):
+            name = item.template or ("several" if item.several else "choice")
+            values["options"] = "\n".join(map("{}. {}".format, item.letters, item.options))
+        elif isinstance(item, MaskItem) and not self.makes_masks:
+            name = "track_box" if isinstance(item.media, Video) else "mask_boxes"
+            if not isinstance(item.media, Video) and len(item.media) > 1:
+                values["where"] = f" in image {item.focus + 1} of {len(item.media)}"
+        return fill(self.templates.get(name, ""), question=item.question, **values)
+
+    def request(self, item: Item) -> Request:
+        wants_masks = isinstance(item, MaskItem) and self.makes_masks
+        return Request(
+            id=item.id,
+            kind=item.kind,
+            context=self.context(item),
+            text=self.text(item),
+            system=self.system,
+            max_new_tokens=self.max_new_tokens[item.kind],
+            max_pixels=self.max_pixels,
+            question=item.question,
+            options=item.options if isinstance(item, ChoiceItem) else (),
+            transition=item.transition if isinstance(item, MaskItem) else None,
+            mask_positions=tuple(item.masks) if isinstance(item, MaskItem) and wants_masks else (),
+        )

@@ -1,0 +1,105 @@
+"""`dynaeval.load`: a benchmark's items with their images, chat messages and truth, ready for training."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from dynaeval.config import parse_settings
+from dynaeval.dataset import Dataset
+from dynaeval.errors import Problems
+from dynaeval.media.images import load_pictures, pictures_in
+from dynaeval.media.masks import read_map, read_mask
+from dynaeval.prompts.requests import Prompter
+from dynaeval.prompts.templates import TEMPLATES
+from dynaeval.records import BoxItem, ChangeItem, ChoiceItem, Clip, Item, MaskItem, TextItem, Video
+
+Sample = dict[str, Any]
+
+
+def truth_of(item: Item, positions: Sequence[int]) -> Any:
+    match item:
+        case ChoiceItem():
+            return ", ".join(item.answer)
+        case TextItem():
+            return item.reference
+        case BoxItem():
+            return item.corners
+        case ChangeItem():
+            return read_map(item.change)
+        case MaskItem(media=Video()):
+            return {at: read_mask(item.masks[at]) for at in positions if at in item.masks}
+        case MaskItem():
+            return read_mask(item.masks[0])
+
+
+def target_text(item: Item) -> str | None:
+    """The reply that would be right, where the truth can be written."""
+    if isinstance(item, BoxItem):
+        xs, ys = zip(*item.corners, strict=True)
+        return json.dumps([round(1000 * value) for value in (min(xs), min(ys), max(xs), max(ys))])
+    return truth_of(item, ()) if item.kind in ("choice", "text") else None
+
+
+class Samples(Sequence[Sample]):
+    """Images are decoded when an item is taken. With a length and an index, it is a torch Dataset as it is."""
+
+    def __init__(self, items: list[Item], prompter: Prompter) -> None:
+        self.items, self.prompter = items, prompter
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Samples": ...
+    def __getitem__(self, index: int | slice) -> "Sample | Samples":
+        if isinstance(index, slice):
+            return Samples(self.items[index], self.prompter)
+        item = self.items[index]
+        context = self.prompter.shown(item)
+        images = load_pictures(pictures_in(context), self.prompter.max_pixels)
+        upcoming, content, positions = iter(images), [], ()
+        for part in (*context, self.prompter.text(item)):
+            if isinstance(part, Clip):
+                positions = part.positions
+                content.append({"type": "video", "video": [next(upcoming) for _ in part.frames]})
+            elif part:
+                content.append(
+                    {"type": "text", "text": part}
+                    if isinstance(part, str)
+                    else {"type": "image", "image": next(upcoming)}
+                )
+        video = {"positions": positions, "fps": item.media.fps} if isinstance(item.media, Video) else {}
+        return {
+            "id": item.id,
+            "subset": item.subset,
+            "kind": item.kind,
+            "images": images,
+            "messages": [{"role": "user", "content": content}],
+            "truth": truth_of(item, positions),
+            "target": target_text(item),
+            "metadata": item.metadata | video,
+        }
+
+
+def load(
+    benchmark: str,
+    path: str | Path,
+    subset: str | Sequence[str] = (),
+    split: str = "test",
+    *,
+    limit: int | None = None,
+    frames: int | Literal["all"] | None = None,
+    max_pixels: int | None = None,
+    prompts: dict[str, str] | None = None,
+) -> Samples:
+    """Each item is a dict of id, subset, kind, images, messages, truth, target and metadata."""
+    subsets = [subset] if isinstance(subset, str) else subset
+    given = {"benchmark": benchmark, "path": path, "subsets": subsets, "split": split, "limit": limit}
+    dataset = parse_settings(Dataset, {"name": "loaded", "prompts": prompts, **given}, "load")
+    problems = Problems()
+    items = dataset.read(problems)
+    problems.raise_any()
+    return Samples(items, Prompter(TEMPLATES | dataset.prompts, frames, max_pixels))

@@ -1,0 +1,73 @@
+"""Scores of chosen options, boxes and written answers."""
+
+from itertools import zip_longest
+from statistics import fmean
+from typing import Any
+
+from dynaeval.reading.boxes import read_boxes
+from dynaeval.reading.options import read_options
+from dynaeval.reading.rates import read_rates
+from dynaeval.reading.text import final_text
+from dynaeval.records import BoxItem, ChoiceItem, Reply, TextItem
+
+BOX_IOU_THRESHOLD = 0.5
+WORST_RATE_ERROR = 100.0
+
+
+def chosen_letters(item: ChoiceItem, reply: Reply) -> str | None:
+    return read_options(reply.text, item.options, item.several, reply.status == "truncated")
+
+
+def score_choice(item: ChoiceItem, reply: Reply) -> dict[str, Any]:
+    read = chosen_letters(item, reply)
+    right = read == item.answer
+    values = {"accuracy": float(right)}
+    if item.part:
+        values[f"accuracy_{item.part}"] = float(right)
+    if reply.rotations:
+        turned = [(item.rotated(places), other) for places, other in enumerate(reply.rotations, 1)]
+        always = all(chosen_letters(one, other) == one.answer for one, other in turned)
+        values["accuracy_circular"] = float(right and always)
+    return {"outcome": "right" if right else "wrong" if read else "unparsed", "read": read, "values": values}
+
+
+def polygon_iou(first: tuple[tuple[float, float], ...], second: tuple[tuple[float, float], ...]) -> float:
+    """Hulls, because corners come in no fixed order."""
+    from shapely import MultiPoint
+
+    one, other = MultiPoint(first).convex_hull, MultiPoint(second).convex_hull
+    overlap = one.intersection(other).area
+    return overlap / (one.area + other.area - overlap) if overlap else 0.0
+
+
+def score_box(item: BoxItem, reply: Reply) -> dict[str, Any]:
+    if not (boxes := read_boxes(reply)):
+        return {"outcome": "unparsed" if boxes is None else "wrong", "values": {"accuracy": 0.0}}
+    right = polygon_iou(boxes[0].corners, item.corners) > BOX_IOU_THRESHOLD
+    values = {"accuracy": float(right)}
+    return {"outcome": "right" if right else "wrong", "read": boxes[0].bounds, "values": values}
+
+
+def rate_figures(item: TextItem, text: str) -> dict[str, float]:
+    """What can be checked of a report without a judge. A rate that is left out counts as 0."""
+    said, true = read_rates(text), read_rates(item.reference)
+    figures = {}
+    if true.periods:
+        named = said.periods.keys()
+        if item.rates == "shares" and named:
+            # Such a report has one period, which its parts may spell out.
+            named = {(min(named)[0], max(last for _, last in named)): 0}.keys()
+            true.periods = {(min(true.periods)[0], max(last for _, last in true.periods)): 0}
+        figures["periods_right"] = len(named & true.periods.keys()) / len(named | true.periods.keys())
+    if item.rates == "signed":
+        pairs = [(said.periods.get(period, 0.0), rate) for period, rate in true.periods.items()]
+    else:
+        pairs = list(zip_longest(said.percentages, true.percentages, fillvalue=0.0))[: len(true.percentages)]
+    if pairs:
+        figures["rate_error"] = fmean(min(abs(guess - rate), WORST_RATE_ERROR) for guess, rate in pairs)
+    return figures
+
+
+def score_text(item: TextItem, reply: Reply) -> dict[str, Any]:
+    values = rate_figures(item, reply.text) if item.rates else {}
+    return {"outcome": "ungraded" if final_text(reply.text) else "unparsed", "values": values}

@@ -1,0 +1,70 @@
+"""A score for every item, by its kind."""
+
+import multiprocessing
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from dynaeval.errors import Problems, UserError
+from dynaeval.records import Item, Kind, MaskFile, Reply, Score
+from dynaeval.scoring.answers import score_box, score_choice, score_text
+from dynaeval.scoring.masks import score_change, score_mask
+
+SCORERS: dict[Kind, Callable[[Any, Reply], dict[str, Any]]] = {
+    "choice": score_choice,
+    "text": score_text,
+    "box": score_box,
+    "mask": score_mask,
+    "change": score_change,
+}
+Pair = tuple[Item, Reply | None]
+
+
+def score_item(item: Item, reply: Reply | None) -> Score:
+    """A missing reply and a refusal are scored as an empty reply, and marked as failed."""
+    failed = reply is None or reply.status == "refused"
+    reply = Reply(rotations=reply.rotations if reply else ()) if reply is None or failed else reply
+    fields = SCORERS[item.kind](item, reply) | ({"outcome": "failed"} if failed else {})
+    truncated = reply.status == "truncated"
+    return Score(
+        id=item.id, subset=item.subset, group=item.group, item_kind=item.kind, truncated=truncated, **fields
+    )
+
+
+def _score_or_fault(pair: Pair) -> Score | str:
+    try:
+        return score_item(*pair)
+    except UserError as error:
+        return f"{pair[0].subset}, item {pair[0].id}: {error}"
+
+
+def _decodes_pixels(reply: Reply | None) -> int:
+    """How many images scoring this reply decodes. A run-length encoded still needs none."""
+    if reply is None or not reply.masks:
+        return int(bool(reply and reply.change))
+    return len(reply.masks) if len(reply.masks) > 1 else int(isinstance(reply.masks.get(0), MaskFile))
+
+
+def score_items(
+    items: Sequence[Item], replies: Mapping[tuple[str, str], Reply], threads: int = 1
+) -> list[Score]:
+    """`replies` is by subset and id. A task with no reply at all was not attempted, and gets no scores."""
+    pairs = [(item, replies.get((item.subset, item.id))) for item in items]
+    attempted = {(item.subset, item.kind) for item, reply in pairs if reply}
+    pairs = [(item, reply) for item, reply in pairs if (item.subset, item.kind) in attempted]
+    slow = [at for at, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
+    done = {}
+    if slow:
+        with ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool:
+            results = pool.map(
+                _score_or_fault, [pairs[at] for at in slow], chunksize=1 + len(slow) // (32 * threads)
+            )
+            done = dict(zip(slow, results, strict=True))
+    scores, problems = [], Problems()
+    for at, pair in enumerate(pairs):
+        if isinstance(result := done.get(at) or _score_or_fault(pair), str):
+            problems.add(result)
+        else:
+            scores.append(result)
+    problems.raise_any()
+    return scores

@@ -1,0 +1,24 @@
+"""Have one judge grade one model's written answers, or import its saved judgements."""
+
+from dynaeval.benchmarks.saved import SavedFolder
+from dynaeval.config import AnyEntry
+from dynaeval.files import write_records
+from dynaeval.judging.judge import answer_cases, check_cases, judge_cases
+from dynaeval.judging.saved import read_saved_judgements
+from dynaeval.layout import REPLIES, judgements_file
+from dynaeval.models.base import Model, Predictions
+from dynaeval.records import Judgement, TextItem
+from dynaeval.store import read_items, read_manifest, read_replies
+
+
+def run(judge: AnyEntry, model: AnyEntry, dataset: str, published: bool) -> None:
+    attempted = read_manifest(REPLIES / model.name / dataset).subsets
+    items = [item for item in read_items(dataset) if isinstance(item, TextItem)]
+    own = [item for item in items if item.subset in attempted]
+    judgements: list[Judgement] = []
+    if own and isinstance(judge, Model):
+        cases = [*answer_cases(own, read_replies(model.name, dataset)), *check_cases(items)]
+        judgements = judge_cases(judge, cases, published)
+    elif isinstance(model, Predictions):
+        judgements = list(read_saved_judgements(SavedFolder(model.path), judge.name, own))
+    write_records(judgements_file(judge.name, model.name, dataset), judgements)

@@ -1,0 +1,95 @@
+"""The workflow's own files: items, and replies and scores by subset."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from dynaeval.errors import UserError
+from dynaeval.files import read_json, read_records, write_json, write_records
+from dynaeval.layout import ITEMS, REPLIES, SCORES, judgements_file, subset_file
+from dynaeval.records import Item, JudgeCheck, Judgement, Reply, Row, Score
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+Key = tuple[str, str]  # an item's subset and id
+
+
+class Manifest(Struct):
+    """What a folder of replies or scores holds."""
+
+    format: int
+    subsets: list[str]
+    about: dict[str, Any]
+
+
+class Answered(Struct):
+    """A line of one shard's replies."""
+
+    subset: str
+    reply: Reply
+
+    @property
+    def key(self) -> Key:
+        return self.subset, self.reply.id
+
+
+class Summary(Struct):
+    """One model's figures on one dataset."""
+
+    rows: list[Row]
+    checks: list[JudgeCheck]
+
+
+def items_file(dataset: str) -> Path:
+    return ITEMS / dataset / "items.jsonl"
+
+
+def read_items(dataset: str) -> Iterator[Item]:
+    return read_records(items_file(dataset), Item)
+
+
+def write_by_subset(folder: Path, records: Iterable[tuple[str, object]], about: Mapping[str, Any]) -> None:
+    by_subset: dict[str, list[object]] = {}
+    for subset, record in records:
+        by_subset.setdefault(subset, []).append(record)
+    for subset, own in by_subset.items():
+        write_records(subset_file(folder, subset), own)
+    write_json(folder / MANIFEST, Manifest(FORMAT, list(by_subset), dict(about)))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    manifest: Manifest = read_json(folder / MANIFEST, Manifest)
+    if manifest.format > FORMAT:
+        raise UserError(
+            f"{folder}: written in format {manifest.format} by a newer dynaeval; upgrade to read it"
+        )
+    return manifest
+
+
+def read_by_subset(folder: Path, shape: Any, subsets: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
+    for subset in subsets or read_manifest(folder).subsets:
+        if not (file := subset_file(folder, subset)).exists():
+            raise UserError(f"{file} is gone; delete {folder} to have it made again")
+        yield from ((subset, record) for record in read_records(file, shape))
+
+
+def read_replies(model: str, dataset: str) -> dict[Key, Reply]:
+    return {(subset, reply.id): reply for subset, reply in read_by_subset(REPLIES / model / dataset, Reply)}
+
+
+def read_scores(model: str, dataset: str) -> list[Score]:
+    return [score for _, score in read_by_subset(SCORES / model / dataset, Score)]
+
+
+def read_judgements(judge: str, model: str, dataset: str) -> list[Judgement]:
+    return list(read_records(judgements_file(judge, model, dataset), Judgement))
+
+
+def write_summary(model: str, dataset: str, summary: Summary) -> None:
+    write_json(SCORES / model / dataset / "summary.json", summary)
+
+
+def read_summary(model: str, dataset: str) -> Summary:
+    return read_json(SCORES / model / dataset / "summary.json", Summary)
