@@ -1,28 +1,35 @@
 """The change detector, with tiny encoders of the real architectures."""
 
+import csv
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
+import yaml
 from PIL import Image
 from safetensors.torch import load_file
 
 from dynaeval.benchmarks.dynamicvl import DynamicVL
+from dynaeval.config import Config, parse_settings
 from dynaeval.demo.generate import generate
 from dynaeval.demo.settings import Generate
 from dynaeval.errors import Problems, UserError
 from dynaeval.files import write_records
-from dynaeval.layout import ITEMS
 from dynaeval.media.masks import CHANGE_CODES, encode_map, read_map, read_mask
 from dynaeval.models.change_detector import ChangeDetector, predict
 from dynaeval.models.change_detector.crops import Crops
 from dynaeval.models.change_detector.network import NO_LABEL, Network, codes_of, loss
 from dynaeval.records import ChangeItem, Picture, Request
-from dynaeval.stages.train import TRAININGS, train, training_key
+from dynaeval.stages.train import TRAININGS, run, training_key
+from dynaeval.store import items_file
 
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "config/examples/change_detection.yaml"
 TINY = {
     "hidden_size": 32,
     "num_hidden_layers": 4,
@@ -58,11 +65,15 @@ def detector(encoders):
     return build
 
 
+def train(model):
+    run(model, "train")
+
+
 def towns(split, count):
     generate("dynamicvl", Path("data"), Generate(count=count, pixels=64, dates=3), split)
     items = list(DynamicVL().read(Path("data"), split, [], Problems()))
     if split == "train":
-        write_records(ITEMS / "towns" / "items.jsonl", items)
+        write_records(items_file("towns"), items)
     return items
 
 
@@ -245,6 +256,28 @@ def test_bad_data_is_named(detector, pairs):
     Image.new("RGB", (64, 48)).save(pairs[0].media[1].path)
     with pytest.raises(UserError, match=r"\.tif: a pair must have one size"):
         train(detector())
-    write_records(ITEMS / "towns" / "items.jsonl", [])
+    write_records(items_file("towns"), [])
     with pytest.raises(UserError, match="towns has no change maps"):
         train(detector())
+
+
+def test_test_data_is_not_trained_on_nor_training_data_scored(detector, pairs):
+    with pytest.raises(UserError, match="towns needs `split: train`"):
+        run(detector(), "test")
+    raw = yaml.safe_load(EXAMPLE.read_text())
+    assert [dataset.name for _, dataset in parse_settings(Config, raw, "").runs()] == ["towns"]
+    raw["models"][0]["train"] = "town-train"
+    with pytest.raises(UserError, match="did you mean `towns-train`"):
+        parse_settings(Config, raw, "")
+
+
+@pytest.mark.slow
+def test_the_example_config_reaches_its_scores():
+    options = ["--snakefile", ROOT / "Snakefile", "--cores", "all", "--configfile", EXAMPLE]
+    subprocess.run([sys.executable, "-m", "snakemake", "results/tables/main.csv", *options], check=True)
+    rows = csv.DictReader(Path("results/tables/scores.csv").read_text().splitlines())
+    scores = {(row["subset"], row["metric"]): float(row["value"]) for row in rows}
+    for subset in ("SCD-Adjacent", "SCD-Endpoints"):
+        assert scores[subset, "iou_change"] > 0.6
+        assert scores[subset, "sek"] > 0.3
+    assert scores["Referring", "giou"] > 0.6

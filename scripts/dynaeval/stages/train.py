@@ -7,13 +7,14 @@ from functools import cache
 from filelock import FileLock
 
 from dynaeval.errors import UserError
-from dynaeval.files import digest, file_digest, read_records
-from dynaeval.layout import CACHE, ITEMS
+from dynaeval.files import digest, file_digest
+from dynaeval.layout import CACHE
 from dynaeval.media.images import PREPROCESSING_VERSION, pictures_in
 from dynaeval.media.masks import packed_map
 from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.change_detector.recipe import TRAINING_VERSION, Recipe
-from dynaeval.records import ChangeItem, Item
+from dynaeval.records import ChangeItem
+from dynaeval.store import read_items
 
 TRAININGS = CACHE / "trainings"  # <key>/, outside the rule's outputs, which a rerun deletes
 log = logging.getLogger(__name__)
@@ -28,9 +29,10 @@ def training_key(model: ChangeDetector, items: list[ChangeItem]) -> str:
     return digest([TRAINING_VERSION, PREPROCESSING_VERSION, model.checkpoint.version(), settings, data])
 
 
-def train(model: ChangeDetector) -> None:
-    records = read_records(ITEMS / model.train / "items.jsonl", Item)
-    items = [item for item in records if isinstance(item, ChangeItem)]
+def run(model: ChangeDetector, split: str) -> None:
+    if split != "train":
+        raise UserError(f"{model.name}: train: the dataset {model.train} needs `split: train`, not `{split}`")
+    items = [item for item in read_items(model.train) if isinstance(item, ChangeItem)]
     if not items:
         raise UserError(f"{model.name}: train: the dataset {model.train} has no change maps to learn from")
     folder = TRAININGS / training_key(model, items)

@@ -3,10 +3,11 @@
 import logging
 import shutil
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save
-from transformers import Trainer, TrainingArguments, set_seed
+from transformers import Trainer, TrainerCallback, TrainingArguments, set_seed
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import get_last_checkpoint
 
@@ -30,6 +31,13 @@ class OneDevice(TrainingArguments):
     @property
     def n_gpu(self) -> int:
         return min(1, super().n_gpu)
+
+
+class KeepLog(TrainerCallback):
+    """Trainer shows the loss on the terminal only."""
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        log.info("step %d: %s", state.global_step, logs)
 
 
 def last_whole_checkpoint(folder: Path) -> str | None:
@@ -73,6 +81,7 @@ def fit(model: ChangeDetector, items: list[ChangeItem], checkpoints: Path, weigh
     trainer = Trainer(
         network.to(arguments.device), arguments, train_dataset=crops, optimizers=(optimizer, None)
     )
+    trainer.add_callback(KeepLog)
 
     resumed = last_whole_checkpoint(checkpoints)
     log.info("%s: training on %d pairs in %s, from %s", model.name, len(items), dtype, resumed or "the start")
