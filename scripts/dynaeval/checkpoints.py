@@ -4,10 +4,14 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
 
 from dynaeval.errors import UserError
 from dynaeval.files import digest, file_digest, fingerprint, read_json, walk, write_json
 from dynaeval.layout import CACHE, CHECKPOINTS
+
+HUB_ID = re.compile(r"(?!.*--)\w[\w.-]*(/[\w.-]+)?")
 
 
 @dataclass(frozen=True)
@@ -18,13 +22,19 @@ class Checkpoint:
 
     @property
     def is_local(self) -> bool:
-        return Path(self.name).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", self.name)
+        return Path(self.name).expanduser().exists() or not HUB_ID.fullmatch(self.name)
 
     @property
     def pin(self) -> Path:
         """Records the commit that was downloaded, so that every job of a run loads the same weights."""
-        stem = "@".join(filter(None, [self.name, self.revision or "main", self.file]))
-        return CHECKPOINTS / f"{re.sub(r'[^A-Za-z0-9_.@-]', '--', stem)}.json"
+        details = [quote(part, safe="") for part in (self.revision or "main", self.file) if part]
+        return CHECKPOINTS / f"{'@'.join([self.name.replace('/', '--'), *details])}.json"
+
+    @classmethod
+    def from_pin(cls, stem: str) -> Self:
+        """So that one rule can make any pin that another needs."""
+        name, *details = stem.split("@")
+        return cls(name.replace("--", "/"), *map(unquote, details))
 
     def fetch(self) -> None:
         from dynaeval.downloads.weights import download_checkpoint

@@ -87,3 +87,8 @@ def test_refusals_say_what_to_do(hub, checkpoint, message):
     hub.gated.add("lab/gated")
     with pytest.raises(UserError, match=message):
         checkpoint.fetch()
+
+
+def test_a_pins_name_says_what_to_fetch():
+    checkpoint = Checkpoint("lab/a-b.c", "refs/pr/1", "ckpt/a--b@2 c.pt")
+    assert Checkpoint.from_pin(checkpoint.pin.stem) == checkpoint

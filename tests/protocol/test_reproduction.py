@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from dynaeval.dataset import Dataset
 from dynaeval.errors import Problems
 from dynaeval.models import backend_class
+from dynaeval.models.base import Entry
 from dynaeval.models.families import family_of
 from dynaeval.protocol.papers import PAPERS, Published, paper_rows, published_figures
 from dynaeval.protocol.reproduction import is_right_as_published, reproduce
@@ -66,7 +67,9 @@ def test_choices_rule_gives_the_verdicts_that_its_authors_saved(samples):
 def test_every_published_column_has_a_name_of_ours():
     for benchmark, paper in PAPERS.items():
         assert paper_rows(benchmark)[0].keys() - paper.columns.keys() == {"model"}
-    assert ("SII", "accuracy_without_vg") in [one.figure for one in published_figures("choice", "remoteclip")]
+    assert ("SII", "accuracy_without_vg") in [
+        one.figure for one in published_figures("choice", Entry(name="remoteclip", backend="clip"))
+    ]
 
 
 def test_a_figure_lies_in_an_interval_if_it_rounds_from_there():

@@ -14,8 +14,7 @@ from dynaeval.protocol.reading import RULES, choice_box
 from dynaeval.records import BoxItem, ChoiceItem, Item, Record, Reply, Row, Score
 from dynaeval.scoring.answers import BOX_IOU_THRESHOLD, polygon_iou
 from dynaeval.scoring.summary import figures_of, row_of
-
-Key = tuple[str, str]  # subset, id
+from dynaeval.store import Key
 
 
 class Reproduced(Record, frozen=True):
@@ -38,10 +37,6 @@ class Reproduced(Record, frozen=True):
     n: int
     differences: str
     source: str
-
-
-def figures_for(entry: Entry, dataset: Dataset) -> list[Published]:
-    return published_figures(dataset.benchmark, entry.published_as or entry.name)
 
 
 def is_right_as_published(benchmark: str, item: Item, reply: Reply | None, family: Family) -> bool:
@@ -85,7 +80,7 @@ def reproduce(
     rollups = [replace_field(rollup, instead_of="") for rollup in dataset.reader.rollups]
     ours, theirs = figures_of(scores, rollups), figures_of(reread, rollups)
     paper = PAPERS[dataset.benchmark]
-    for published in figures_for(entry, dataset):
+    for published in published_figures(dataset.benchmark, entry):
         if (figure := published.figure) not in ours:
             continue
         our_row = row_of(figure, ours[figure])

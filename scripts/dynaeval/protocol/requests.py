@@ -13,7 +13,7 @@ from dynaeval.errors import UserError
 from dynaeval.media.video import clip_of
 from dynaeval.models.base import Model
 from dynaeval.models.families import Family, family_of
-from dynaeval.protocol import sources
+from dynaeval.protocol.sources import CHOICE, DYNAMICVL, DYNAMICVL_JUDGE, DYNBENCH
 from dynaeval.protocol.strings import strings_of
 from dynaeval.records import ChoiceItem, Clip, Item, Part, Picture, Request, TextItem, Video
 
@@ -54,13 +54,13 @@ def _choice(item: Item, model: Model, family: Family, ours: Request) -> Request:
     if isinstance(item, ChoiceItem):
         name = "SYSTEM_PROMPT_3" if item.subset in CHOICE_THREE_OPTIONS else "SYSTEM_PROMPT_4"
         released = item.metadata["question"].partition(item.question)[2].removeprefix("\n")
-        text = f"{strings_of(sources.CHOICE.local).variable(name)}{text}\n{_options(item, released, '.')}"
+        text = f"{strings_of(CHOICE.local).variable(name)}{text}\n{_options(item, released, '.')}"
     # None of the paper's models thinks first, and none that does could answer within its limit.
     return replace(ours, text=text, max_new_tokens=CHOICE_TOKENS + family.thinking_tokens)
 
 
 def _referring(item: Item, pictures: list[Picture], ours: Request) -> Request:
-    strings = strings_of(sources.DYNAMICVL.local)
+    strings = strings_of(DYNAMICVL.local)
     *labels, last = strings.variable("prompt_template").split(IMAGE)
     text = _filled(last, prompt=item.question).removesuffix(".") + "." + strings.variable("ref_text +=")
     pairs = zip(labels, pictures, strict=False)  # a blind model has no pictures
@@ -68,7 +68,7 @@ def _referring(item: Item, pictures: list[Picture], ours: Request) -> Request:
 
 
 def _series(pictures: list[Picture], family: Family) -> list[Part]:
-    strings = strings_of(sources.DYNAMICVL.local)
+    strings = strings_of(DYNAMICVL.local)
     if family.series_side and pictures:
         years = strings.variable("video_prefix", ", ".join(picture.date for picture in pictures))
         return [years, Clip(tuple(pictures), tuple(range(len(pictures))), len(pictures))]
@@ -88,9 +88,7 @@ def _dynamicvl(item: Item, model: Model, family: Family, ours: Request) -> Reque
     else:
         return ours
     # Split before filling, so that a question that spells the mark stays text.
-    before, is_series, after = (
-        strings_of(sources.DYNAMICVL.local).entry("prompt_libs", name).rpartition(IMAGE)
-    )
+    before, is_series, after = strings_of(DYNAMICVL.local).entry("prompt_libs", name).rpartition(IMAGE)
     if is_series:
         side = family.series_side
         context = (_filled(before, **values), *_series(pictures, family))
@@ -112,7 +110,7 @@ def _frames(item: Item, clip: Clip, model: Model, family: Family) -> list[Part]:
             clip = replace(clip, frames=tuple(random.Random(item.group).sample(clip.frames, clip.count)))
     if not family.numbered_frames:
         return [clip]
-    strings = strings_of(sources.DYNBENCH.local)
+    strings = strings_of(DYNBENCH.local)
     labels = (strings.showing("i", number).partition(IMAGE)[0] for number in range(1, len(clip.frames) + 1))
     return [part for pair in zip(labels, clip.frames, strict=True) for part in pair]
 
@@ -120,7 +118,7 @@ def _frames(item: Item, clip: Clip, model: Model, family: Family) -> list[Part]:
 def _dynbench(item: Item, model: Model, family: Family, ours: Request) -> Request:
     if not isinstance(item, ChoiceItem):
         return replace(ours, max_new_tokens=family.video_tokens) if model.makes_masks else ours
-    strings = strings_of(sources.DYNBENCH.local)
+    strings = strings_of(DYNBENCH.local)
     text = strings.variable(
         "base_question", item.question, _options(item, "\n".join(item.metadata["options"]))
     )
@@ -159,5 +157,5 @@ def published_request(benchmark: str, item: Item, model: Model, ours: Request) -
 
 def published_judge_prompt(item: TextItem, reply_text: str) -> str:
     """DynamicVL's. It asks for each grade as `<tag>4</tag>`, within `JUDGE_TOKENS`."""
-    template = strings_of(sources.DYNAMICVL_JUDGE.local).entry("prompt_template", item.subset)
+    template = strings_of(DYNAMICVL_JUDGE.local).entry("prompt_template", item.subset)
     return _filled(template, predicted_result=reply_text, ground_truth_result=item.reference)

@@ -8,6 +8,7 @@ from dynaeval.files import write_atomically
 from dynaeval.layout import CACHE
 from dynaeval.records import Record
 
+SOURCE_FOLDER = CACHE / "releases"
 GITHUB_RAW = "https://raw.githubusercontent.com"
 MIRROR_VARIABLE = "DYNAEVAL_GITHUB_RAW"
 
@@ -24,7 +25,7 @@ class SourceFile(Record, frozen=True):
     @property
     def local(self) -> Path:
         """With a suffix that Python will not import."""
-        return CACHE / "releases" / f"{self.address}.txt"
+        return SOURCE_FOLDER / f"{self.address}.txt"
 
     def fetch(self) -> None:
         from http.client import HTTPException
@@ -59,3 +60,7 @@ RELEASES = {"dynamicvl": (DYNAMICVL, DYNAMICVL_JUDGE), "choice": (CHOICE,), "dyn
 
 def source_files(benchmark: str) -> list[Path]:
     return [file.local for file in RELEASES.get(benchmark, ())]
+
+
+def source_at(address: str) -> SourceFile:
+    return next(file for files in RELEASES.values() for file in files if file.address == address)

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from dynaeval.benchmarks.base import Figure
 from dynaeval.benchmarks.choice import DIMENSIONS, TASKS
+from dynaeval.config import Config
+from dynaeval.dataset import Dataset
+from dynaeval.models.base import Entry
 from dynaeval.records import Record
 
 
@@ -63,14 +66,20 @@ def paper_rows(benchmark: str) -> list[dict[str, str]]:
     return list(csv.DictReader(Path(__file__).with_name(f"{benchmark}.csv").read_text().splitlines()))
 
 
-def published_figures(benchmark: str, name: str) -> list[Published]:
-    """What the benchmark's paper gives for the model of this name, in upper or lower case."""
+def published_figures(benchmark: str, entry: Entry) -> list[Published]:
+    """What the benchmark's paper gives for this model. Upper and lower case are the same."""
     found = []
     for row in paper_rows(benchmark) if benchmark in PAPERS else ():
-        if (model := row["model"]).lower() == name.lower():
+        if (model := row["model"]).lower() == (entry.published_as or entry.name).lower():
             special = {"SII": ("SII", "accuracy_without_vg")} if model in CLIP_MODELS else {}
             columns = PAPERS[benchmark].columns | special
             found += [
                 Published(model, columns[key], text) for key, text in row.items() if text and key != "model"
             ]
     return found
+
+
+def published_runs(config: Config) -> list[tuple[Entry, Dataset]]:
+    return [
+        (entry, dataset) for entry, dataset in config.runs() if published_figures(dataset.benchmark, entry)
+    ]
