@@ -1,0 +1,2 @@
+# Files that the default target asks for.
+AID_TABLES = []

@@ -1,0 +1,2 @@
+# Files that the default target asks for.
+REPORT_FILES = []
