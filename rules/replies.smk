@@ -1,8 +1,9 @@
 rule infer:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         weights=lambda w: plan.models[w.model].needs(),
         prompts=plan.release_files,
+        hints=plan.hints,
     output:
         "results/shards/answers/{model}/{dataset}/{shard}.jsonl",
     log:
@@ -19,7 +20,7 @@ rule infer:
 
 rule segment:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         answers="results/shards/answers/{model}/{dataset}/{shard}.jsonl",
         weights=lambda w: plan.segmenters[w.model].needs(),
     output:
@@ -37,7 +38,7 @@ rule segment:
 
 rule replies:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         shards=plan.shards,
     output:
         directory("results/replies/{model}/{dataset}"),

@@ -1,6 +1,6 @@
 rule judge:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         replies="results/replies/{model}/{dataset}",
         needs=plan.judge_needs,
     output:
@@ -19,7 +19,7 @@ rule judge:
 
 rule score:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         replies="results/replies/{model}/{dataset}",
         judgements=plan.judgements,
     output:
@@ -38,7 +38,7 @@ rule score:
 
 rule export_run:
     input:
-        items="results/items/{dataset}",
+        questions="results/items/{dataset}",
         replies="results/replies/{model}/{dataset}",
         judgements=plan.judgements,
     output:

@@ -14,6 +14,7 @@ DATA = Path("data")
 RESULTS = Path("results")
 CHECKPOINTS = RESULTS / "checkpoints"
 ITEMS = RESULTS / "items"  # <dataset>/items.jsonl
+AUDIT = RESULTS / "audit"  # <dataset>.csv
 REPLIES = RESULTS / "replies"  # <model>/<dataset>/<subset>.jsonl
 JUDGEMENTS = RESULTS / "judgements"  # <judge>/<model>/<dataset>.jsonl
 SCORES = RESULTS / "scores"  # <model>/<dataset>/<subset>.jsonl

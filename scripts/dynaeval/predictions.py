@@ -1,7 +1,7 @@
 """Importing and exporting saved outputs.
 
-The benchmarks' forms cannot say that a reply was cut off or refused, or on which scale its boxes are. An export
-keeps that in a file of notes beside them, so that importing it gives the same scores.
+The benchmarks' forms cannot say that a reply was cut off or refused, or on which scale its boxes are.
+An export keeps that in a file of notes beside them, so that importing it gives the same scores.
 """
 
 from collections.abc import Mapping, Sequence

@@ -42,7 +42,7 @@ def target_text(item: Item) -> str | None:
 
 
 class Samples(Sequence[Sample]):
-    """Images are decoded when an item is taken. With a length and an index, it is a torch Dataset as it is."""
+    """Images are decoded when an item is taken. It serves as a torch Dataset as it is."""
 
     def __init__(self, items: list[Item], prompter: Prompter) -> None:
         self.items, self.prompter = items, prompter

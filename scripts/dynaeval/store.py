@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dynaeval.errors import UserError
 from dynaeval.files import read_json, read_records, write_json, write_records
-from dynaeval.layout import ITEMS, REPLIES, SCORES, judgements_file, subset_file
+from dynaeval.layout import AUDIT, ITEMS, REPLIES, SCORES, judgements_file, subset_file
 from dynaeval.records import Item, JudgeCheck, Judgement, Reply, Row, Score
 
 FORMAT = 1
@@ -93,3 +93,11 @@ def write_summary(model: str, dataset: str, summary: Summary) -> None:
 
 def read_summary(model: str, dataset: str) -> Summary:
     return read_json(SCORES / model / dataset / "summary.json", Summary)
+
+
+def baselines_file(dataset: str) -> Path:
+    return AUDIT / f"{dataset}.baselines.json"
+
+
+def read_baselines(dataset: str) -> dict[str, list[Row]]:
+    return read_json(baselines_file(dataset), dict[str, list[Row]])

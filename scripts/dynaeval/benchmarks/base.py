@@ -50,7 +50,7 @@ class Benchmark(ABC):
 
     @abstractmethod
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterable[Item]:
-        """The items of `subsets`, or of all that are there if it is empty. A bad record goes to `problems`."""
+        """The items of `subsets`, or of all that are there if it is empty. Bad ones go to `problems`."""
 
     @abstractmethod
     def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:

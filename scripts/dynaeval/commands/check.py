@@ -1,4 +1,4 @@
-"""`dynaeval check`: finds what would fail, and counts what remains, before anything is spent or downloaded."""
+"""`dynaeval check`: finds what would fail, and counts what remains, before anything is spent."""
 
 import os
 import subprocess

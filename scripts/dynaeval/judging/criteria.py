@@ -87,7 +87,8 @@ def read_judgement(judgement: Judgement, criteria: Sequence[str], tagged: bool) 
 
 def as_tags(judgement: Judgement) -> str:
     """In DynamicVL's saved form. Brackets leave the reasons, so that none can pass for a grade."""
-    return "\n".join(
-        f"{judgement.reasons.get(code, '').replace('<', '(')}\n<{CRITERIA[code].tag}>{grade}</{CRITERIA[code].tag}>"
-        for code, grade in (judgement.grades or {}).items()
-    )
+    lines = []
+    for code, grade in (judgement.grades or {}).items():
+        tag = CRITERIA[code].tag
+        lines += [judgement.reasons.get(code, "").replace("<", "("), f"<{tag}>{grade}</{tag}>"]
+    return "\n".join(lines)

@@ -26,12 +26,12 @@ STATED = re.compile(
     r"|\b(?:option|choice|letter)s?[\"']? ?:|(?:答案|选项|选择)[是为:]{1,2}|\\boxed(?=\{))",
     re.IGNORECASE,
 )
-OPENERS = re.compile(r"[\s\"'“‘(\[{<•-]{0,12}")  # noqa: RUF001
+OPENERS = re.compile(r"[\s\"'“‘(\[{<•-]{0,12}")
 LETTER = re.compile(
     r"(?i:(?:both )?(?:option|choice|letter)s? \(?)?([A-Za-z])(?![A-Za-z0-9]|['’&-]\w|\.[a-z]\.)"
 )
 RUN_OF_LETTERS = re.compile(r"[A-Z]{2,9}(?=[\]}\"'.)]{0,3}(?:\n|$))")
-CLOSERS = re.compile(r"[\"'”’)\]}>]{0,4}(?: ?[.:)–—-](?!\d))? ?[\"(]?")  # noqa: RUF001
+CLOSERS = re.compile(r"[\"'”’)\]}>]{0,4}(?: ?[.:)–—-](?!\d))? ?[\"(]?")
 JOINER = re.compile(r"[.\"')]{0,2} ?(?:[,;、&+和] ?)?(?:(or\b|/|或)|and\b)? ?", re.IGNORECASE)
 WORD_NEXT = re.compile(r" (?!and\b|or\b|are\b|because\b|since\b|[A-Z]\b)[A-Za-z0-9]")
 # "A" and "I" are also words; before one of these they are letters.

@@ -8,9 +8,9 @@ from dynaeval.reading.text import final_text
 Period = tuple[int, int]
 YEAR = r"(?<![\d.])((?:19|20)\d\d)(?!\d)"
 AMOUNT = r"\d{1,5}(?:\.\d{1,9})?"
-PERIOD = re.compile(rf"{YEAR}\s?(?:to|and|until|through|[-–—→])\s?{YEAR}")  # noqa: RUF001
+PERIOD = re.compile(rf"{YEAR}\s?(?:to|and|until|through|[-–—→])\s?{YEAR}")
 PERCENT = re.compile(
-    rf"(?<![\d.])(?:({AMOUNT})\s?%?\s?(?:[-–]|to)\s?)?([-−]?{AMOUNT})\s?(?:%|per ?cent)"  # noqa: RUF001
+    rf"(?<![\d.])(?:({AMOUNT})\s?%?\s?(?:[-–]|to)\s?)?([-−]?{AMOUNT})\s?(?:%|per ?cent)"
 )
 SHRINKS = re.compile(r"shr[iau]nk|decreas|declin|reduc|contract|los[st]|fell|drop")
 GROWS = re.compile(r"expan|gr[eo]w|increas|gain|rose")
@@ -26,7 +26,7 @@ class Rates:
 
 def amount(found: re.Match[str]) -> float:
     """A range stands for its middle."""
-    value = float(found[2].replace("−", "-"))  # noqa: RUF001
+    value = float(found[2].replace("−", "-"))
     return (float(found[1]) + value) / 2 if found[1] else value
 
 

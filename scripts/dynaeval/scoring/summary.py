@@ -14,7 +14,7 @@ MOST_FAILED_JUDGEMENTS = 1 / 20
 def figures_of(
     scores: Sequence[Score], rollups: Sequence[Rollup]
 ) -> dict[Figure, list[tuple[str, list[Score]]]]:
-    """For each figure, the parts that it is the plain mean of: a metric's name and the scores that have it."""
+    """For each figure, the parts that it is the mean of: a metric's name and the scores that have it."""
     members: dict[Figure, list[Score]] = defaultdict(list)
     for score in scores:
         for name in metric_names(score):

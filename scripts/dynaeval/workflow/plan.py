@@ -14,6 +14,7 @@ from dynaeval.layout import judgements_file, shard_file
 from dynaeval.models.base import Entry, Model, Predictions
 from dynaeval.models.sam2 import Sam2
 from dynaeval.settings import Settings
+from dynaeval.store import baselines_file
 from dynaeval.workflow.code import code_version
 
 Wildcards = Any
@@ -82,6 +83,12 @@ class Plan:
 
     def release_files(self, w: Wildcards) -> list[Path]:
         return self.config.release_files(self.datasets[w.dataset])
+
+    def hints(self, w: Wildcards) -> list[Path]:
+        return []
+
+    def baselines(self) -> list[Path]:
+        return list(dict.fromkeys(baselines_file(dataset.name) for _, dataset in self.config.runs()))
 
     def infer_job(self, w: Wildcards) -> str:
         model, dataset = self.models[w.model], self.datasets[w.dataset]

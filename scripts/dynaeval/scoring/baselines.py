@@ -1,0 +1,49 @@
+"""What can be scored on the questions with options, with no model and no image."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from dynaeval.records import ChoiceItem, Item, Score
+from dynaeval.scoring.items import score_item
+
+Chance = Callable[[ChoiceItem], float]  # of answering an item rightly
+
+
+def at_random(item: ChoiceItem) -> float:
+    return 1 / (2 ** len(item.options) - 1 if item.several else len(item.options))
+
+
+def longest_option(item: ChoiceItem) -> float:
+    """Among options of the same length it picks at random."""
+    most = max(map(len, item.options))
+    longest = [
+        letter for letter, option in zip(item.letters, item.options, strict=True) if len(option) == most
+    ]
+    return (item.answer in longest) / len(longest)
+
+
+def commonest_letter(items: Sequence[ChoiceItem]) -> Chance:
+    """Always the one letter that is most often the key, in the whole dataset."""
+    counts = Counter(item.answer for item in items if len(item.answer) == 1)
+    letter = max(sorted(counts), key=counts.__getitem__, default="A")
+    return lambda item: float(item.answer == letter)
+
+
+def baseline_scores(items: Sequence[Item]) -> dict[str, list[Score]]:
+    """Expected scores. A box cannot be guessed and counts as wrong, so that roll-ups match the models'."""
+    questions = [item for item in items if isinstance(item, ChoiceItem)]
+    rules = {
+        "chance": at_random,
+        "commonest letter": commonest_letter(questions),
+        "longest option": longest_option,
+    }
+    scores = defaultdict(list)
+    for item in items:
+        if item.kind in ("choice", "box"):
+            blank = replace(score_item(item, None), outcome="partial")
+            for name, rule in rules.items():
+                chance = rule(item) if isinstance(item, ChoiceItem) else 0.0
+                scores[name].append(replace(blank, values=dict.fromkeys(blank.values, chance)))
+    return scores
