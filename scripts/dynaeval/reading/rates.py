@@ -9,9 +9,7 @@ Period = tuple[int, int]
 YEAR = r"(?<![\d.])((?:19|20)\d\d)(?!\d)"
 AMOUNT = r"\d{1,5}(?:\.\d{1,9})?"
 PERIOD = re.compile(rf"{YEAR}\s?(?:to|and|until|through|[-–—→])\s?{YEAR}")
-PERCENT = re.compile(
-    rf"(?<![\d.])(?:({AMOUNT})\s?%?\s?(?:[-–]|to)\s?)?([-−]?{AMOUNT})\s?(?:%|per ?cent)"
-)
+PERCENT = re.compile(rf"(?<![\d.])(?:({AMOUNT})\s?%?\s?(?:[-–]|to)\s?)?([-−]?{AMOUNT})\s?(?:%|per ?cent)")
 SHRINKS = re.compile(r"shr[iau]nk|decreas|declin|reduc|contract|los[st]|fell|drop")
 GROWS = re.compile(r"expan|gr[eo]w|increas|gain|rose")
 STAYS = re.compile(r"no (?:\w+ )?change|unchanged|stable|the same")

@@ -1,0 +1,47 @@
+"""Runs the real workflow in the working directory."""
+
+import csv
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[1]
+
+
+def command(*arguments, checkout=ROOT):
+    return [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "--snakefile",
+        str(checkout / "Snakefile"),
+        "--cores",
+        "2",
+        *arguments,
+    ]
+
+
+def snakemake(config, *arguments, target="results/tables/main.csv", checkout=ROOT, fails=False):
+    """Write the config, run, and give back all that was printed."""
+    Path("my.yaml").write_text(yaml.safe_dump(config))
+    line = command(target, *arguments, "--configfile", "my.yaml", checkout=checkout)
+    run = subprocess.run(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert bool(run.returncode) == fails, run.stdout
+    return run.stdout
+
+
+def jobs_in(output):
+    """The rule of each job that ran."""
+    return sorted(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def scores_table(path="results/tables/scores.csv"):
+    return {(row["model"], row["dataset"], row["subset"], row["metric"]): row for row in read_csv(path)}
