@@ -25,7 +25,7 @@ class Dataset(Settings):
     split: str = Field("test", description="`test`, or for DynamicVL also `train`.")
     subsets: list[str] = Field([], description="The subsets to use; by default all that are there.")
     limit: PositiveInt | None = Field(None, description="Use a seeded sample of this many of each subset.")
-    seed: int = Field(0, description="Picks the sample for `limit`.")
+    seed: int = Field(0, description="Picks the sample for `limit`, and the options of class folders.")
     prompts: Prompts = Field({}, description="Templates to replace, by name, for this dataset.")
 
     @model_validator(mode="after")
@@ -42,7 +42,7 @@ class Dataset(Settings):
 
     @property
     def reader(self) -> Benchmark:
-        return benchmark_class(self.benchmark)()
+        return benchmark_class(self.benchmark)(self.seed)
 
     @property
     def root(self) -> Path:
@@ -61,7 +61,7 @@ class Dataset(Settings):
 
     def watched(self) -> list[Path]:
         """The user's own files. A download is trusted by its revision."""
-        return [self.path if self.path.is_dir() else self.path.parent] if self.path else []
+        return self.reader.watched(self.path) if self.path else []
 
     def read(self, problems: Problems) -> list[Item]:
         """The items, with those of one clip or site side by side."""

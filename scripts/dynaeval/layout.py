@@ -1,7 +1,7 @@
 """Where things are kept, all but the first from the working directory."""
 
+import re
 from pathlib import Path
-from urllib.parse import quote
 
 # The folder of the Snakefile: inside the package when it is installed from a wheel, else the checkout.
 _PACKAGED = Path(__file__).parent / "packaged"
@@ -32,5 +32,10 @@ def judgements_file(judge: str, model: str, dataset: str) -> Path:
     return JUDGEMENTS / judge / model / f"{dataset}.jsonl"
 
 
+def safe_name(name: str) -> str:
+    """A subset or an id as one file name, which cannot climb out of a folder or hide in it."""
+    return re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|%]', lambda found: f"%{ord(found[0]):02X}", name)
+
+
 def subset_file(folder: Path, subset: str) -> Path:
-    return folder / f"{quote(subset, safe=' +')}.jsonl"
+    return folder / f"{safe_name(subset)}.jsonl"

@@ -7,6 +7,7 @@ BENCHMARKS = {
     "dynamicvl": "dynaeval.benchmarks.dynamicvl:DynamicVL",
     "choice": "dynaeval.benchmarks.choice:Choice",
     "dynbench": "dynaeval.benchmarks.dynbench:DynBench",
+    "custom": "dynaeval.benchmarks.custom:Custom",
 }
 
 

@@ -35,6 +35,13 @@ class Benchmark(ABC):
     rollups: ClassVar[tuple[Rollup, ...]] = ()
     headlines: ClassVar[tuple[Figure, ...]] = ()  # the columns of main.csv
 
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed  # for a benchmark that makes its own questions
+
+    def watched(self, path: Path) -> list[Path]:
+        """The files and folders whose change makes the items stale."""
+        return [path]
+
     def items(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
         """What `read` gives, with the checks that all benchmarks share."""
         if split not in self.splits:

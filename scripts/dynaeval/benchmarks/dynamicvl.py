@@ -9,15 +9,8 @@ from msgspec import Raw, Struct
 
 from dynaeval.benchmarks.base import Benchmark, Rollup
 from dynaeval.benchmarks.fields import as_typed, find_root, inside, read_key, records_of, without_letters
-from dynaeval.benchmarks.saved import (
-    SavedFolder,
-    SavedReply,
-    matched_by_id,
-    read_saved_lines,
-    write_image_reply,
-)
+from dynaeval.benchmarks.saved import SavedFolder, read_lines_and_images, write_lines_and_images
 from dynaeval.errors import Problems, UserError
-from dynaeval.files import write_records
 from dynaeval.records import (
     COVERS,
     ChangeItem,
@@ -210,20 +203,7 @@ class DynamicVL(Benchmark):
                     yield build(root, record, id=f"{file.stem}_{index}", subset=subset, metadata=whole)
 
     def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:
-        for subset, stem in FILE_STEMS.items():
-            own = [item for item in items if item.subset == subset]
-            if own and own[0].kind in ("mask", "change"):
-                yield from filter(None, map(saved.image_reply, own))
-            elif own and (file := saved.find(f"{subset}.jsonl") or saved.find(f"{stem}.jsonl")):
-                yield from matched_by_id(read_saved_lines(file, SavedReply), own, file)
+        return read_lines_and_images(saved, items, other_names=FILE_STEMS)
 
     def write_saved(self, folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
-        lines: dict[str, list[dict[str, Any]]] = {}
-        for item, reply in answered:
-            if item.kind in ("mask", "change"):
-                write_image_reply(folder / "masks", item, reply)
-            else:
-                line = {"id": item.id, "response": reply.text, "metadata": item.metadata}
-                lines.setdefault(item.subset, []).append(line)
-        for subset, records in lines.items():
-            write_records(folder / f"{subset}.jsonl", records)
+        write_lines_and_images(folder, answered)

@@ -1,6 +1,5 @@
 """Dyn-Bench: questions and masks about motion in videos."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,10 +12,11 @@ from msgspec.structs import replace
 from dynaeval.benchmarks.base import Benchmark, Rollup
 from dynaeval.benchmarks.fields import find_root, read_key, records_of, without_letters
 from dynaeval.benchmarks.saved import SavedFolder, text_reply
+from dynaeval.benchmarks.video_masks import masks_by_object, object_key, write_frames
 from dynaeval.errors import Problems, UserError
 from dynaeval.files import is_litter, read_json, write_json
 from dynaeval.media.video import video_from_folder
-from dynaeval.records import ChoiceItem, Item, Mask, MaskFile, MaskItem, Reply, Video
+from dynaeval.records import ChoiceItem, Item, Mask, MaskItem, Reply, Video
 
 SUFFIXES = {
     "cameraqa": "Camera-Object",
@@ -29,7 +29,6 @@ SUFFIXES = {
 SUBSETS = tuple(dict.fromkeys(SUFFIXES.values()))
 # By a piece of the source's name. The other sources do not state a rate, and we invent none.
 FRAME_RATES = {"youtube": 6.0, "ytvis": 6.0, "sav": 6.0, "davis": 30.0, "dynpose": 12.0}
-MASK_NAME = re.compile(r"(frame_)?(\d+)(?:_obj(\w+))?\.(?:png|jpe?g)", re.IGNORECASE)
 
 
 class Question(Struct):
@@ -52,11 +51,6 @@ class Sampling(Struct):
     frame_indices: list[int]
 
 
-def object_key(name: str) -> str:
-    key = name.rsplit("_", 1)[-1]
-    return str(int(key)) if key.isdecimal() else key
-
-
 def read_video(root: Path, source: str, scene: str) -> Video:
     video = video_from_folder(root / "frames" / source / scene)
     plain_source = re.sub("[^a-z]", "", source.lower())
@@ -70,26 +64,6 @@ def read_video(root: Path, source: str, scene: str) -> Video:
         if not all(0 <= index < video.count for index in key_frames):
             raise UserError(f"{file}: names a frame outside the {video.count} in {video.path}")
     return replace(video, fps=fps, key_frames=tuple(key_frames))
-
-
-def masks_by_object(folder: Path, video: Video) -> dict[str, dict[int, Mask]]:
-    """A folder's masks by object ("" where the name has none), then by position in the video."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: no such folder of masks")
-    found = list(filter(None, map(MASK_NAME.fullmatch, sorted(os.listdir(folder)))))  # noqa: PTH208
-    # `<n>_obj<k>` gives the frame file's own number, where `frame_<n>` gives a position.
-    numbers = {int(match[2]) for match in found if not match[1]}
-    own = {
-        int(n[-1]): at for at, name in enumerate(video.names) if numbers and (n := re.findall(r"\d+", name))
-    }
-    if not numbers <= own.keys():
-        raise UserError(f"{folder}: there is a mask for frame {min(numbers - own.keys())}, but no such frame")
-    masks: dict[str, dict[int, Mask]] = defaultdict(dict)
-    for match in found:
-        position = int(match[2]) if match[1] else own[int(match[2])]
-        # Sorted names put .png after .jpg, so the lossless copy wins.
-        masks[object_key(match[3] or "")][position] = MaskFile(f"{folder}/{match[0]}")
-    return {key: dict(sorted(frames.items())) for key, frames in masks.items()}
 
 
 def question_items(file: Path, problems: Problems, **fields: Any) -> Iterator[Item]:
@@ -153,7 +127,7 @@ class DynBench(Benchmark):
     saved_form = "qa_details/<source>/<task>_details.json or mask_details/<source>/<task>_output/"
     rollups = tuple(
         Rollup("Overall", metric, tuple((subset, metric) for subset in SUBSETS))
-        for metric in ("accuracy", "j", "f", "jf", "f_davis")
+        for metric in ("accuracy", "j", "f", "jf", "f_davis", "accuracy_circular")
     )
     headlines = (("Overall", "accuracy"), ("Overall", "jf"))
 
@@ -188,16 +162,14 @@ class DynBench(Benchmark):
                 yield from read(path, own)
 
     def write_saved(self, folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
-        from dynaeval.media.masks import write_mask
-
         lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for item, reply in answered:
             about = item.metadata
             if item.kind == "choice":
                 record = {field: about[field] for field in ("question", "options", "answer")}
                 lists[about["task"]].append(record | {"model_predict": reply.text})
-            for position, mask in (reply.masks or {}).items():
-                name = f"frame_{position:04}" + (f"_obj{about['object']}" if about["objects"] > 1 else "")
-                write_mask(folder / "mask_details" / f"{about['task']}_output" / f"{name}.png", mask)
+            elif reply.masks:
+                ending = f"_obj{about['object']}" if about["objects"] > 1 else ""
+                write_frames(folder / "mask_details" / f"{about['task']}_output", reply.masks, ending)
         for task, records in lists.items():
             write_json(folder / "qa_details" / f"{task}_details.json", records)

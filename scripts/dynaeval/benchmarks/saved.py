@@ -3,17 +3,19 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
+from dynaeval.benchmarks.video_masks import masks_by_object, write_frames
 from dynaeval.errors import UserError
-from dynaeval.files import is_litter
+from dynaeval.files import is_litter, write_records
+from dynaeval.layout import safe_name, subset_file
 from dynaeval.limits import MAX_REPLY_CHARACTERS
-from dynaeval.records import Item, MaskFile, Reply
+from dynaeval.media.masks import write_map, write_mask
+from dynaeval.records import Item, MaskFile, Reply, Video
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,13 @@ class SavedFolder:
         return Path(holders[0], name) if holders else None
 
     def image_reply(self, item: Item) -> Reply | None:
-        """The mask or change map saved as `<id>.png`."""
-        if not (path := self.find(image_name(item))):
+        """The mask or change map saved as `<id>.png`, or a video's masks in the folder `<id>`."""
+        name = image_name(item)
+        # Ids are unique within a subset only, so a folder named after the subset comes first.
+        if not (path := self.find(name, parent=safe_name(item.subset)) or self.find(name)):
             return None
+        if isinstance(item.media, Video):
+            return Reply(id=item.id, masks=masks_by_object(path, item.media).get("", {}))
         file = MaskFile(str(path))
         return Reply(id=item.id, change=file) if item.kind == "change" else Reply(id=item.id, masks={0: file})
 
@@ -57,7 +63,7 @@ class SavedReply(msgspec.Struct):
 
 
 def image_name(item: Item) -> str:
-    return f"{quote(item.id, safe=' ')}.png"
+    return safe_name(item.id) + ("" if isinstance(item.media, Video) else ".png")
 
 
 def text_reply(item: Item, text: str | None, source: Path) -> Reply:
@@ -90,9 +96,37 @@ def read_saved_lines(path: Path, shape: Any) -> list[Any]:
 
 
 def write_image_reply(folder: Path, item: Item, reply: Reply) -> None:
-    from dynaeval.media.masks import write_map, write_mask
-
+    path = folder / image_name(item)
     if reply.change:
-        write_map(folder / image_name(item), reply.change)
+        write_map(path, reply.change)
+    elif reply.masks and isinstance(item.media, Video):
+        write_frames(path, reply.masks)
     elif reply.masks:
-        write_mask(folder / image_name(item), reply.masks[0])
+        write_mask(path, reply.masks[0])
+
+
+def read_lines_and_images(
+    saved: SavedFolder, items: Sequence[Item], other_names: Mapping[str, str] = {}
+) -> Iterator[Reply]:
+    """DynamicVL's form: `<subset>.jsonl` for text, and an image for each mask."""
+    in_words = defaultdict(list)
+    for item in items:
+        if item.kind not in ("mask", "change"):
+            in_words[item.subset].append(item)
+        elif reply := saved.image_reply(item):
+            yield reply
+    for subset, own in in_words.items():
+        names = (f"{safe_name(name)}.jsonl" for name in (subset, other_names.get(subset, subset)))
+        if file := next(filter(None, map(saved.find, names)), None):
+            yield from matched_by_id(read_saved_lines(file, SavedReply), own, file)
+
+
+def write_lines_and_images(folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
+    lines = defaultdict(list)
+    for item, reply in answered:
+        if item.kind in ("mask", "change"):
+            write_image_reply(folder / safe_name(item.subset), item, reply)
+        else:
+            lines[item.subset].append({"id": item.id, "response": reply.text, "metadata": item.metadata})
+    for subset, records in lines.items():
+        write_records(subset_file(folder, subset), records)

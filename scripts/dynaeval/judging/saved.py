@@ -7,13 +7,13 @@ from pathlib import Path
 from dynaeval.benchmarks.saved import SavedFolder, SavedReply, matched_by_id, read_saved_lines
 from dynaeval.files import write_records
 from dynaeval.judging.criteria import as_tags, read_judgement
-from dynaeval.layout import subset_file
+from dynaeval.layout import safe_name, subset_file
 from dynaeval.records import Item, Judgement, TextItem
 
 
 def saved_judges(saved: SavedFolder, items: Sequence[Item]) -> list[str]:
     """The judges whose files are there."""
-    prefixes = {f"{item.subset}." for item in items if item.kind == "text"}
+    prefixes = {f"{safe_name(item.subset)}." for item in items if item.kind == "text"}
     stems = [name.removesuffix(".jsonl") for name in saved.holders if name.endswith(".jsonl")]
     return sorted(
         {stem.removeprefix(start) for stem in stems for start in prefixes if stem.startswith(start)}
@@ -26,7 +26,7 @@ def read_saved_judgements(saved: SavedFolder, judge: str, items: Sequence[Item])
         if isinstance(item, TextItem):
             subsets[item.subset][item.id] = item
     for subset, own in subsets.items():
-        if file := saved.find(subset_file(Path(), f"{subset}.{judge}").name):
+        if file := saved.find(f"{safe_name(subset)}.{judge}.jsonl"):
             for reply in matched_by_id(read_saved_lines(file, SavedReply), list(own.values()), file):
                 raw = Judgement(id=reply.id, subset=subset, text=reply.text)
                 yield read_judgement(raw, own[reply.id].criteria, tagged=True)

@@ -18,7 +18,7 @@ def ratio(top: np.ndarray, bottom: np.ndarray, if_empty: float) -> np.ndarray:
 
 
 def change_counts(score: Score) -> list[float]:
-    """Pixels unchanged in both, changed in both and rightly classed; then totals by true and guessed class."""
+    """Pixels unchanged in both, changed in both, and rightly classed; then sums by row and by column."""
     counts = [0.0] * (3 + 2 * CLASSES)
     for true, guessed, pixels in score.confusion:
         if not true and not guessed:

@@ -1,0 +1,157 @@
+"""The user's own questions: a table, or a folder for each class."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+from dynaeval.benchmarks.base import Benchmark, Rollup
+from dynaeval.benchmarks.class_folders import class_items
+from dynaeval.benchmarks.fields import inside, read_key, without_letters
+from dynaeval.benchmarks.question_table import TABLE_SUFFIXES, Cells, read_table
+from dynaeval.benchmarks.saved import SavedFolder, read_lines_and_images, write_lines_and_images
+from dynaeval.benchmarks.video_masks import masks_by_object
+from dynaeval.errors import Problems, UserError
+from dynaeval.files import is_litter
+from dynaeval.media.video import VIDEO_SUFFIXES, video_from_file, video_from_folder
+from dynaeval.records import ChoiceItem, Item, Mask, MaskFile, MaskItem, Picture, Reply, TextItem, Video
+
+Media = tuple[Picture, ...] | Video
+DEFAULT_SUBSET = "questions"
+OVERALL = ("accuracy", "mean", "giou", "ciou", "jf")
+
+
+def table_in(path: Path) -> Path | None:
+    """The table itself, or a folder's only one. Notes in .txt files are not taken for one."""
+    if not path.is_dir():
+        return path
+    tables = [file for file in sorted(path.iterdir()) if file.suffix.lower() in {*TABLE_SUFFIXES} - {".txt"}]
+    tables = [file for file in tables if not is_litter(file.name)]
+    if len(tables) > 1:
+        raise UserError(f"{path}: holds {tables[0].name} and {tables[1].name}; give the path of one")
+    return tables[0] if tables else None
+
+
+def paths_in(cell: str, root: Path) -> list[str]:
+    """Several are separated by `;`, `|` or line breaks, unless a file has that very name."""
+    names = [cell] if len(cell) < 256 and (root / cell).exists() else re.split(r"[;|\n]", cell)
+    own = f"{root.resolve()}/"
+    return [inside(root, name.strip().removeprefix(own)) for name in names if name.strip()]
+
+
+def media_of(paths: tuple[str, ...]) -> Media:
+    if not paths:
+        raise UserError("`media` is empty")
+    if missing := [path for path in paths if not Path(path).exists()]:
+        raise UserError(f"{missing[0]}: no such file or folder")
+    if not any(Path(path).is_dir() or path.lower().endswith(VIDEO_SUFFIXES) for path in paths):
+        return tuple(map(Picture, paths))
+    if len(paths) > 1:
+        raise UserError("`media` may hold several images, but a video must stand alone")
+    return (video_from_folder if Path(paths[0]).is_dir() else video_from_file)(Path(paths[0]))
+
+
+def options_of(cells: Cells) -> tuple[str, ...]:
+    options = [cells.get(letter, "") for letter in ascii_lowercase]
+    options = options[: max((at + 1 for at, option in enumerate(options) if option), default=0)]
+    if "" in options:
+        raise UserError(f"option {ascii_uppercase[options.index('')]} is empty, but a later one is not")
+    return without_letters(options)
+
+
+def key_of(answer: str, options: Sequence[str]) -> str:
+    """The answer may be letters, or the right option's text."""
+    same = [
+        ascii_uppercase[at] for at, option in enumerate(options) if option.casefold() == answer.casefold()
+    ]
+    is_letter = len(answer) == 1 and answer.upper() in ascii_uppercase[: len(options)]
+    if len(same) == 1 and not is_letter:
+        return same[0]
+    if re.search(r"[a-z]{2}", answer):  # "bad" is a word, not the letters A, B and D
+        raise UserError(f"the answer {answer!r} is neither a letter nor the text of one option")
+    return read_key(answer, options, several=True)
+
+
+def masks_of(path: str, media: Media) -> dict[int, Mask]:
+    if not isinstance(media, Video):
+        return {0: MaskFile(path)}
+    objects = masks_by_object(Path(path), media)
+    if len(objects) != 1 or max(masks := next(iter(objects.values()))) >= media.count:
+        raise UserError(
+            f"{path}: expected one object's masks, named from frame_0000.png, for frames of the video"
+        )
+    return masks
+
+
+def row_items(
+    cells: Cells, number: int, root: Path, media_at: Callable[[tuple[str, ...]], Media]
+) -> Iterator[Item]:
+    paths, answer = tuple(paths_in(cells.get("media", ""), root)), cells.get("answer")
+    fields: dict[str, Any] = {
+        "id": cells.get("id") or str(number),
+        "subset": cells.get("subset") or DEFAULT_SUBSET,
+        "media": media_at(paths),
+        "group": paths[0].removeprefix(f"{root}/"),
+        "question": cells.get("question"),
+        "metadata": cells,
+    }
+    options = options_of(cells)
+    if not fields["question"] or not (answer or (cells.get("mask") and not options)):
+        raise UserError("needs a `question`, and an `answer` or a `mask`")
+    if fields["subset"] == "Overall":
+        raise UserError("the subset name `Overall` is kept for the figure over all subsets")
+    if answer and options:
+        key = key_of(answer, options)
+        yield ChoiceItem(**fields, options=options, answer=key, several=len(key) > 1)
+    elif answer:
+        yield TextItem(**fields, reference=answer, criteria=("COR",))
+    if cells.get("mask"):
+        masks = masks_of(paths_in(cells["mask"], root)[0], fields["media"])
+        yield MaskItem(**fields | {"id": fields["id"] + "-mask" * bool(answer)}, masks=masks)
+
+
+class Custom(Benchmark):
+    title = "Custom"
+    saved_form = "<subset>.jsonl with id and response, or masks as <id>.png"
+    written = None
+    rollups = tuple(Rollup("Overall", metric, pooled=True) for metric in (*OVERALL, "accuracy_circular"))
+    headlines = tuple(("Overall", metric) for metric in OVERALL if metric != "ciou")
+
+    def watched(self, path: Path) -> list[Path]:
+        """Only what the table names: its folder may be the working directory, with the results in it."""
+        named: list[Path] = []
+        with suppress(UserError):  # the job that reads the table reports its faults
+            if not (table := table_in(path)):
+                return [path]
+            named.append(table)
+            for _, cells in read_table(table):
+                for column in ("media", "mask"):
+                    named += map(
+                        Path, paths_in(cells.get(column, ""), table.parent) if cells.get(column) else ()
+                    )
+        return list(dict.fromkeys(named))
+
+    def all_items(self, path: Path, problems: Problems) -> Iterator[Item]:
+        if not (table := table_in(path)):
+            yield from class_items(path, self.seed, problems)
+            return
+        media_at = cache(media_of)
+        for number, (row, cells) in enumerate(read_table(table), 1):
+            with problems.at(f"{table}, row {row}"):
+                yield from row_items(cells, number, table.parent, media_at)
+
+    def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
+        items = list(self.all_items(path, problems))
+        known = sorted({item.subset for item in items})
+        for subset in sorted({*subsets} - {*known}):
+            problems.add(f"{path}: has no subset `{subset}`; it has {', '.join(known)}")
+        return [item for item in items if not subsets or item.subset in subsets]
+
+    def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:
+        return read_lines_and_images(saved, items)
+
+    def write_saved(self, folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
+        write_lines_and_images(folder, answered)
