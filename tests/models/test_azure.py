@@ -2,8 +2,10 @@ import os
 
 import pytest
 from fake_api import FakeApi, error, text_of
+from msgspec.structs import replace
 
 from dynaeval.cache import ReplyCache
+from dynaeval.judging.criteria import schema_for
 from dynaeval.models.azure import DEFAULT_API_VERSION, Azure
 from dynaeval.records import Request
 
@@ -55,3 +57,14 @@ def test_deployments_of_one_name_in_two_resources_share_nothing():
     one, other = (azure(base_url=f"https://{name}.openai.azure.com") for name in ("one", "other"))
     assert one.identity() != other.identity()
     assert one.service != other.service
+
+
+def test_a_judges_schema_loses_the_keyword_that_azure_refuses(environment):
+    refusal = error(400, message="Invalid schema: 'maxLength' is not permitted.", param="response_format")
+    asked = [replace(request, schema=schema_for(["TC"])) for request in REQUESTS]
+    with FakeApi(lambda body: refusal if "maxLength" in str(body) else "{}") as api:
+        environment(ENDPOINT=api.origin, API_KEY="secret")
+        assert len(list(azure(concurrency=1).answer(iter(asked)))) == 2
+    assert len(api.calls) == 3
+    sent = api.calls[-1].body["response_format"]["json_schema"]["schema"]
+    assert sent["properties"]["TC"]["properties"]["grade"]["enum"] == [0, 1, 2, 3, 4, 5]

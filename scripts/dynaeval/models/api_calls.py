@@ -59,7 +59,7 @@ class Caller:
         try:
             content = await self.client.post(
                 "/chat/completions",
-                content=bodies.body(request, messages, decoding),
+                content=bodies.body(messages, decoding),
                 cast_to=bytes,
                 options={"security": {"bearer_auth": True}},
             )
@@ -67,9 +67,12 @@ class Caller:
             if error.code in FILTER_CODES:
                 return Reply(status="refused", finish_reason=error.code)
             if error.param == "temperature":
-                bodies.refuses_temperature = bodies.reasons = True
-                if bodies.decoding(request) != decoding:
-                    return await self._ask(request, messages)
+                bodies.refused.add("temperature")
+                bodies.reasons = True
+            elif "maxLength" in str(error):  # Azure's structured output lacks it
+                bodies.refused.add("maxLength")
+            if bodies.decoding(request) != decoding:
+                return await self._ask(request, messages)
             raise
         if len(self.key) >= SHORTEST_REAL_KEY:
             content = content.replace(self.key.encode(), b"[key]")
@@ -78,6 +81,7 @@ class Caller:
             bodies.reasons = True
             if bodies.decoding(request) != decoding:
                 return await self._ask(request, messages)
+        decoding.pop("response_format", None)
         details = reply.details | {"decoding": decoding}
         return replace(reply, seconds=time.perf_counter() - started, details=details)
 

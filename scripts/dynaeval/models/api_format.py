@@ -1,6 +1,7 @@
 """The chat-completions protocol: a request's body, and what a response says."""
 
 import io
+import json
 import zlib
 from base64 import b64encode
 from pathlib import Path
@@ -47,7 +48,7 @@ class Bodies:
         self.model, self.options, self.image_format = model, options, image_format
         self.reasoning_tokens = reasoning_tokens
         # A name does not tell whether a model reasons, so the caller sets these when the server shows it.
-        self.refuses_temperature = self.reasons = reasoning
+        self.reasons, self.refused = reasoning, {"temperature"} if reasoning else set()
         self.urls: LRUCache[tuple[Picture, int | None], Raw] = LRUCache(KEPT_IMAGE_BYTES, len)
         self.last_urls: dict[tuple[Picture, int | None], Raw] = {}  # even if they overflow the cache
 
@@ -75,21 +76,25 @@ class Bodies:
                 message["content"] = message["content"][0]["text"]
         return messages
 
+    def _response_format(self, schema: str) -> dict[str, Any]:
+        def taken(keywords: dict[str, Any]) -> dict[str, Any]:
+            return {name: rule for name, rule in keywords.items() if name not in self.refused}
+
+        wanted = {"name": "reply", "strict": True, "schema": json.loads(schema, object_hook=taken)}
+        return {"type": "json_schema", "json_schema": wanted}
+
     def decoding(self, request: Request) -> dict[str, Any]:
-        """The fields that steer decoding, as things stand."""
+        """The fields that steer decoding, given what the server has shown so far."""
         room = self.reasoning_tokens if self.reasons else 0
         fields = {
-            "temperature": None if self.refuses_temperature else 0,
+            "temperature": None if "temperature" in self.refused else 0,
             "max_completion_tokens": request.max_new_tokens + room if request.max_new_tokens else None,
+            "response_format": self._response_format(request.schema) if request.schema else None,
         }
         return {name: value for name, value in (fields | self.options).items() if value is not None}
 
-    def body(self, request: Request, messages: list[Message], decoding: dict[str, Any]) -> bytes:
-        body = {"model": self.model, "messages": messages, **decoding}
-        if request.schema and "response_format" not in self.options:
-            schema = {"name": "reply", "strict": True, "schema": msgspec.json.decode(request.schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return msgspec.json.encode(body)
+    def body(self, messages: list[Message], decoding: dict[str, Any]) -> bytes:
+        return msgspec.json.encode({"model": self.model, "messages": messages, **decoding})
 
 
 class Said(Struct):

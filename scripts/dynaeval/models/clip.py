@@ -23,7 +23,7 @@ class Clip(LocalModel):
     options: dict[str, Any] = Field(
         {}, description="For `from_pretrained`, or open_clip's `create_model_and_transforms`."
     )
-    batch_size: PositiveInt = Field(32, description="Questions embedded at once.")
+    batch_size: PositiveInt = Field(8, description="Questions embedded at once.")
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

@@ -135,6 +135,4 @@ class Engine:
                 raise
             yield from self._drain()
         except EngineDeadError as error:
-            raise Unanswered(
-                f"{self.name}: vLLM's engine died; its error is in the log. {MORE_MEMORY}"
-            ) from error
+            raise Unanswered(f"{self.name}: vLLM's engine died; it printed why. {MORE_MEMORY}") from error
