@@ -1,4 +1,3 @@
-import shlex
 import sys
 import time
 from pathlib import Path
@@ -8,25 +7,30 @@ sys.path.insert(0, str(ROOT / "scripts"))
 
 from dynaeval.errors import UserError
 from dynaeval.layout import EXPORTS, LOGS, REPLIES, SCORES
-from dynaeval.workflow.launch import errors_since
+from dynaeval.workflow.environments import conda_file, interpreter
+from dynaeval.workflow.failures import report_at_exit, stop_on_user_error, without_commands
+from dynaeval.workflow.launch import shell_prefix
 from dynaeval.workflow.plan import Plan, any_of, job
+from dynaeval.workflow.resources import ModelResources, as_segmenter_of, is_light
+from dynaeval.workflow.runs import is_superseded, take_folder
 from dynaeval.workflow.start import load_config, missing_paths
 
 STARTED = time.time()
 
-try:
+with stop_on_user_error():
+    if workflow.remote_exec and is_superseded():
+        raise UserError("a later run has taken over this job")
     plan = Plan(load_config(config, workflow.overwrite_configfiles))
     missing_paths(plan.config).raise_any()
-except UserError as error:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
 
 # Rules call `job`. It is defined here, outside their params, so that a moved checkout reruns nothing.
-shell.prefix(
-    "set -euo pipefail; job() {{ "
-    f'"${{{{JOB_PYTHON:-{sys.executable}}}}}" {shlex.quote(str(ROOT/ "scripts/job.py"))} "$@"'
-    "; }}; "
-)
+shell.prefix(shell_prefix(ROOT / "scripts/job.py"))
+logger.addFilter(without_commands)
+
+# A rule that runs a model takes its threads, resources and command from these; `infer` shows how.
+model_resources = ModelResources(workflow, [*plan.config.models, *plan.config.judges])
+threads_of, resources_of = model_resources.threads, model_resources.of
+MODEL_JOB = "JOB_GPUS={resources.gpu} JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
 
 
 wildcard_constraints:
@@ -36,8 +40,14 @@ wildcard_constraints:
     shard=r"\d+",
 
 
+onstart:
+    with stop_on_user_error():
+        take_folder()
+    model_resources.set_limits()
+
+
 onerror:
-    print(errors_since(STARTED, LOGS), file=sys.stderr)
+    report_at_exit(STARTED)
 
 
 def workflow_environment(wildcards):
@@ -46,16 +56,8 @@ def workflow_environment(wildcards):
 
 
 def environment_of(entry):
-    if getattr(entry, "python", None) or not getattr(entry, "environment", ""):
-        return None
-    return str(ROOT / "envs" / f"{entry.environment}.yaml")
+    return conda_file(entry, ROOT / "envs")
 
 
 def python_of(entry):
-    """The interpreter that the model names, or conda's; empty for Snakemake's own."""
-    uses_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
-    return str(getattr(entry, "python", None) or ("python" if uses_conda and environment_of(entry) else ""))
-
-
-def threads_of(entry):
-    return getattr(entry, "threads", None) or (workflow.cores if hasattr(entry, "dtype") else 1)
+    return interpreter(entry, workflow.deployment_settings.deployment_method)

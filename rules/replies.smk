@@ -1,3 +1,7 @@
+def segmenter_of(wildcards):
+    return as_segmenter_of(plan.models[wildcards.model], plan.segmenters[wildcards.model])
+
+
 rule infer:
     input:
         questions="results/items/{dataset}",
@@ -11,11 +15,13 @@ rule infer:
     conda:
         lambda w: environment_of(plan.models[w.model])
     threads: lambda w: threads_of(plan.models[w.model])
+    resources:
+        **resources_of(lambda w: plan.models[w.model]),
     params:
         job=plan.infer_job,
         python=lambda w: python_of(plan.models[w.model]),
     shell:
-        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+        MODEL_JOB
 
 
 rule segment:
@@ -29,11 +35,14 @@ rule segment:
         "results/logs/segment/{model}/{dataset}/{shard}.log",
     conda:
         workflow_environment
-    threads: lambda w: threads_of(plan.segmenters[w.model])
+    threads: lambda w: threads_of(segmenter_of(w))
+    resources:
+        **resources_of(segmenter_of),
     params:
         job=plan.segment_job,
+        python="",
     shell:
-        "job {params.job:q} {threads} {log:q}"
+        MODEL_JOB
 
 
 rule replies:

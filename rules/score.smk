@@ -10,11 +10,13 @@ rule judge:
     conda:
         lambda w: environment_of(plan.judges[w.judge])
     threads: lambda w: threads_of(plan.judges[w.judge])
+    resources:
+        **resources_of(lambda w: plan.judges[w.judge]),
     params:
         job=plan.judge_job,
         python=lambda w: python_of(plan.judges[w.judge]),
     shell:
-        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+        MODEL_JOB
 
 
 rule score:

@@ -3,3 +3,5 @@ scheduler: greedy
 # One broken model does not stop the others.
 keep-going: true
 rerun-incomplete: true
+# Snakemake's lock outlives `kill -9`. The workflow takes one of its own, which does not.
+nolock: true

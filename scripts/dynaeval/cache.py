@@ -20,6 +20,7 @@ from dynaeval.layout import CACHE
 from dynaeval.media.images import PREPROCESSING_VERSION
 from dynaeval.models.base import Model
 from dynaeval.records import Clip, Part, Reply, Request
+from dynaeval.workflow.gpus import claim_gpus
 
 FORMAT = 1
 log = logging.getLogger(__name__)
@@ -88,6 +89,7 @@ class ReplyCache:
             return
         if problems := self.model.problems():
             raise Unanswered(f"{self.model.name}: {'; '.join(problems)}")
+        claim_gpus()
         write_json(self.folder / "model.json", self.identity)
         path, before = self.folder / f"{os.urandom(8).hex()}.jsonl", len(self.places)
         answers = self.model.answer(self.missing(requests()))

@@ -1,65 +1,84 @@
 """Inside a job: the log, the thread limit, and errors as one clear message."""
 
+import faulthandler
 import inspect
 import json
 import logging
 import os
+import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
 
-from pydantic import validate_call
-
 from dynaeval.errors import UserError
+from dynaeval.workflow.runs import PARENT, end_with_the_run
 
+FAILED = "The job failed here:"
+DONE = "The job is done."
+INTERRUPTED = "The job was interrupted."
 ERROR_MARK = "error: "
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    *("RAYON_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+)
 log = logging.getLogger("dynaeval")
+
+
+def shell_prefix(script: Path) -> str:
+    """Defines `job`, which replaces the shell and so must end a rule's command."""
+    own = f"local own={shlex.quote(sys.executable)}"
+    call = f'{PARENT}=$PPID exec "${{JOB_PYTHON:-$own}}" {shlex.quote(str(script))} "$@"'
+    prefix = f"set -euo pipefail; job() {{ {own}; {call}; }}; "
+    return prefix.replace("{", "{{").replace("}", "}}")  # Snakemake formats it
 
 
 def start_log(file: Path) -> None:
     """Everything goes to the file; the terminal gets progress bars and warnings."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    terminal = logging.StreamHandler()
+    file.write_bytes(b"")
+    kept = file.open("a", encoding="utf-8", errors="backslashreplace")
+    # What native code says as it dies goes to descriptor 2, past Python's logging.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    os.dup2(kept.fileno(), 2)
+    faulthandler.enable(2)
+    terminal, whole = logging.StreamHandler(), logging.StreamHandler(kept)
     terminal.addFilter(lambda record: record.levelno >= logging.WARNING and not record.exc_info)
-    kept = logging.FileHandler(file, "w", encoding="utf-8")
-    kept.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[terminal, kept])
+    whole.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[terminal, whole])
+    logging.raiseExceptions = False  # on a full disk, each line would print a traceback
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
+
+
+def run_stage(job: str, threads: int) -> None:
+    # Here, so that an interpreter without it fails like one without any other package.
+    from pydantic import validate_call
+
+    arguments = json.loads(job)
+    stage = arguments.pop("stage")
+    del arguments["stale_unless"]
+    log.info("%s with %s on %d threads", stage, sys.executable, threads)
+    run = import_module(f"dynaeval.stages.{stage}").run
+    if "threads" in inspect.signature(run).parameters:
+        arguments["threads"] = threads
+    validate_call(run)(**arguments)
 
 
 def launch(job: str, threads: str, log_file: str) -> int:
     # Before NumPy or torch is imported: they read these once.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, threads))
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    start_log(Path(log_file))
-    arguments = json.loads(job)
-    stage = arguments.pop("stage")
-    del arguments["stale_unless"]
+    end_with_the_run()
     try:
-        run = import_module(f"dynaeval.stages.{stage}").run
-        if "threads" in inspect.signature(run).parameters:
-            arguments["threads"] = int(threads)
-        log.info("%s with %s", stage, sys.executable)
-        validate_call(run)(**arguments)
+        start_log(Path(log_file))
+        run_stage(job, int(threads))
+    except KeyboardInterrupt:
+        log.info(INTERRUPTED)
+        return 130
     except Exception as error:
-        log.info("The job failed here:", exc_info=True)
+        log.info(FAILED, exc_info=True)
         known = isinstance(error, UserError | OSError)
         log.error("%s%s", ERROR_MARK, error if known else f"{type(error).__name__}: {error} (see {log_file})")
         return 1
-    log.info("done")
+    log.info(DONE)
     return 0
-
-
-def errors_since(started: float, logs: Path) -> str:
-    """The messages of the jobs that failed, to show once more below Snakemake's own report."""
-    texts = [
-        file.read_text(errors="replace")
-        for file in sorted(logs.rglob("*.log"))
-        if file.stat().st_mtime >= started
-    ]
-    messages = [
-        text.rpartition(f" {ERROR_MARK}")[2].strip() for text in texts if "The job failed here:" in text
-    ]
-    return "\n".join(ERROR_MARK + message for message in dict.fromkeys(messages))

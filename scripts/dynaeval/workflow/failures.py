@@ -1,0 +1,62 @@
+"""What the user sees of a failed run: each cause once, at the very end."""
+
+import atexit
+import logging
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dynaeval.errors import UserError
+from dynaeval.layout import LOGS
+from dynaeval.workflow.launch import DONE, ERROR_MARK, FAILED, INTERRUPTED
+
+NEARLY_NO_SPACE = 2**20
+MESSAGE = re.compile(rf"^[\d:, -]+ {ERROR_MARK}(.*)", re.MULTILINE | re.DOTALL)  # after the log's time
+OLD_AND_NEW_PARAMS = re.compile(r": Union of exclusive params .*'\s*")
+
+
+@contextmanager
+def stop_on_user_error() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        print(f"{ERROR_MARK}{error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def cause_in(log: Path) -> str | None:
+    text = log.read_text(encoding="utf-8", errors="replace")
+    if DONE in text:
+        return None
+    if INTERRUPTED in text:
+        return "interrupted; the same command goes on from here"
+    if message := MESSAGE.search(text.partition(FAILED)[2]):
+        return message[1].strip()
+    if "Fatal Python error" in text:
+        return f"a job crashed inside a library; see {log}"
+    return f"a job was killed, perhaps for lack of memory (`memory_gb`) or time (`hours`); see {log}"
+
+
+def causes_since(started: float) -> list[str]:
+    if shutil.disk_usage(".").free < NEARLY_NO_SPACE:  # then the logs could not be written either
+        return [f"the disk that holds {Path.cwd()} is full; make room, and the same command goes on"]
+    logs = [log for log in sorted(LOGS.rglob("*.log")) if log.stat().st_mtime >= started]
+    return list(dict.fromkeys(filter(None, map(cause_in, logs))))
+
+
+def report_at_exit(started: float) -> None:
+    """Snakemake has more to print after its `onerror`."""
+    if causes := causes_since(started):
+        atexit.register(print, *(f"\n{ERROR_MARK}{cause}" for cause in causes), sep="", file=sys.stderr)
+
+
+def without_commands(record: logging.LogRecord) -> bool:
+    """A filter for Snakemake's log, which quotes a job's long arguments when they change, and when it fails."""
+    if isinstance(reason := getattr(record, "reason", None), str):
+        record.reason = OLD_AND_NEW_PARAMS.sub("", reason)
+    if getattr(record, "shellcmd", None) and record.levelno >= logging.ERROR:
+        record.shellcmd = None
+    return not ("CalledProcessError" in str(record.msg) and "job() {" in str(record.msg))
