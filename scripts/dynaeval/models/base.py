@@ -7,15 +7,18 @@ inside `answer`.
 from abc import abstractmethod
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from dynaeval.aids.settings import AidSettings
 from dynaeval.checkpoints import Checkpoint
-from dynaeval.records import BoxScale, Item, Kind, Reply, Request
+from dynaeval.prompts.shuffling import has_order
+from dynaeval.records import BoxScale, Item, Kind, Reply, Request, TextItem
 from dynaeval.settings import Name, Prompts, Settings, UserPath
 
 Answer = tuple[Request, Reply]
+OPEN_QUESTION = TextItem(id="", subset="", group="", media=(), reference="", criteria=())
 
 
 class Entry(Settings):
@@ -52,7 +55,7 @@ class Predictions(Entry):
         return isinstance(entry, Predictions) and entry.path.resolve().is_relative_to(self.path.resolve())
 
 
-class Model(Entry):
+class Model(AidSettings, Entry):
     packages: ClassVar[tuple[str, ...]] = ()  # what `answer` imports
     environment: ClassVar[str] = ""  # a file stem in envs/, if it cannot share the workflow's environment
     makes_masks: ClassVar[bool] = False  # a mask request gets masks, where a chat model gives boxes
@@ -78,6 +81,35 @@ class Model(Entry):
     hours: PositiveFloat | None = Field(None, description="Time limit for each job on a cluster.")
     python: UserPath | None = Field(None, description="An interpreter that has this back end's packages.")
 
+    @model_validator(mode="after")
+    def _is_shown_something_sensible(self) -> Self:
+        if self.altered_by() and not self.can_answer(OPEN_QUESTION):
+            raise ValueError(f"`{self.altered_by()[0]}` needs a chat model, which `{self.backend}` is not")
+        if self.blind and (self.needs_hints or self.shuffle_frames):
+            raise ValueError(
+                "`blind` shows no media, so it goes with no `shuffle_frames` and no aid but `cot`"
+            )
+        if self.shuffle_frames and self.uses_masks:
+            raise ValueError("`shuffle_frames` goes with no masks and no map: they follow the true order")
+        if self.segments_for_aids and (self.makes_masks or not self.segmenter):
+            other = "" if self.makes_masks else "name a `segmenter`, or "
+            raise ValueError(f"its aids need masks: {other}set `masks_from: truth`")
+        if self.backend == "sa2va" and "masks" in self.aids and self.frames not in (1, 2):
+            raise ValueError("`masks` doubles the frames, and Sa2VA reads 5: use `masks_only` or `frames: 2`")
+        return self
+
+    def altered_by(self) -> list[str]:
+        """The settings that make its requests differ from a plain model's."""
+        return [name for name in ("aids", "blind", "shuffle_frames") if getattr(self, name)]
+
+    def notes(self) -> list[str]:
+        remarks = {
+            "given the true masks": self.is_truth_fed,
+            "blind: shown no media": self.blind,
+            "shown frames and dates out of order": self.shuffle_frames,
+        }
+        return [remark for remark, holds in remarks.items() if holds]
+
     @abstractmethod
     def identity(self) -> dict[str, Any]:
         """Everything outside a request that can change its reply. It keys the cache, so it loads nothing."""
@@ -92,6 +124,14 @@ class Model(Entry):
 
     def can_answer(self, item: Item) -> bool:
         return item.kind in ("choice", "text", "box") or (item.kind == "mask" and bool(self.segmenter))
+
+    def attempts(self, item: Item) -> bool:
+        """What it can answer, less the regions that it was told, cannot see, or sees at the wrong time."""
+        if item.kind == "mask" and (self.is_truth_fed or self.blind):
+            return False
+        if item.kind in ("box", "mask") and self.shuffle_frames and has_order(item):
+            return False
+        return self.can_answer(item)
 
     def checkpoints(self) -> list[Checkpoint]:
         """What to download first, and to watch for changes."""

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
 from dynaeval.media.video import clip_of, sample_positions
+from dynaeval.prompts.shuffling import is_series, shuffled
 from dynaeval.prompts.templates import SCALE_WORDS, TEMPLATES, fill
 from dynaeval.records import BoxScale, ChoiceItem, Item, Kind, MaskItem, Part, Picture, Request, Video
 
@@ -20,17 +23,23 @@ class Prompter:
     system: str = ""
     box_scale: BoxScale = "thousandths"
     makes_masks: bool = True  # else a mask is asked for as boxes, which a segmenter then fills
+    blind: bool = False
+    shuffle_frames: bool = False
 
     def stills(self, pictures: tuple[Picture, ...]) -> tuple[Part, ...]:
-        if not all(picture.date for picture in pictures):
+        if not is_series(pictures):
             return pictures
         dated = [part for one in pictures for part in (fill(self.templates["date"], date=one.date), one)]
         return tuple(filter(None, [self.templates["series"], *dated]))
 
     def shown(self, item: Item) -> tuple[Part, ...]:
+        if self.blind:
+            return ()
         if isinstance(item.media, Video):
-            return (clip_of(item.media, sample_positions(item.media, self.frames)),)
-        return self.stills(item.media)
+            clip = clip_of(item.media, sample_positions(item.media, self.frames))
+            return (replace(clip, frames=shuffled(clip.frames, item.group)) if self.shuffle_frames else clip,)
+        reorder = self.shuffle_frames and is_series(item.media)
+        return self.stills(shuffled(item.media, item.group) if reorder else item.media)
 
     def context(self, item: Item) -> tuple[Part, ...]:
         """The media come first, so that all their questions share one prefill."""

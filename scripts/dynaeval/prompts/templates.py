@@ -2,6 +2,8 @@
 
 import re
 
+from dynaeval.prompts.aid_templates import AID_TEMPLATES
+
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 
 TEMPLATES = {
@@ -36,6 +38,7 @@ TEMPLATES = {
     "(agrees with the reference).\n{criteria}\n"
     'Reply with one JSON object that maps each criterion\'s code to {"reason": ..., "grade": ...}.',
     "judge_again": "Keep exactly to that form, with every grade a whole number from 0 to 5.",
+    **AID_TEMPLATES,
 }
 
 # Each model is asked for boxes on the scale that they will be read on.

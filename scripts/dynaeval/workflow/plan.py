@@ -9,9 +9,11 @@ from typing import Any
 
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
-from dynaeval.files import fingerprint
+from dynaeval.errors import UserError
+from dynaeval.files import digest, fingerprint
 from dynaeval.layout import judgements_file, shard_file
 from dynaeval.models.base import Entry, Model, Predictions
+from dynaeval.models.depth import Depth
 from dynaeval.models.sam2 import Sam2
 from dynaeval.settings import Settings
 from dynaeval.store import baselines_file
@@ -24,7 +26,7 @@ _fingerprint = cache(fingerprint)
 def job(stage: str, watch: Iterable[Path | str] = (), **arguments: Any) -> str:
     """A stage's arguments as JSON, with a version of its code and of the user's files in `watch`."""
     modules = [f"dynaeval.stages.{stage}", *_plugged_in(arguments)]
-    stale_unless = {"code": code_version(*modules), "files": [_fingerprint(path) for path in watch]}
+    stale_unless = {"code": code_version(*modules), "files": digest([_fingerprint(path) for path in watch])}
     return json.dumps({"stage": stage, **arguments, "stale_unless": stale_unless}, default=_as_json)
 
 
@@ -54,8 +56,18 @@ def local_files(entry: Entry) -> list[Path]:
     return [Path(one.name).expanduser() for one in checkpoints if one.is_local]
 
 
+def refuse_misplaced_aids(config: Config) -> None:
+    for judge in config.judges:
+        if isinstance(judge, Model) and judge.altered_by():
+            raise UserError(f"judges: {judge.name}: `{judge.altered_by()[0]}` does not apply to a judge")
+    for model, _ in config.runs():
+        if isinstance(model, Model) and model.aids and config.protocol == "published":
+            raise UserError(f"models: {model.name}: no release has prompts for `aids`; drop `protocol`")
+
+
 class Plan:
     def __init__(self, config: Config) -> None:
+        refuse_misplaced_aids(config)
         self.config = config
         self.datasets = {dataset.name: dataset for dataset in config.datasets}
         self.entries = {entry.name: entry for entry in config.models}
@@ -66,6 +78,15 @@ class Plan:
             for name, model in self.models.items()
             if model.segmenter and not model.makes_masks
         }
+        self.depth_models = {
+            name: Depth(name=name, backend="depth", model=model.depth_model)
+            for name, model in self.models.items()
+            if model.depth_model
+        }
+
+    def helpers(self, name: str) -> list[Model]:
+        """The other models that an entry runs: its segmenter and its depth model."""
+        return [one[name] for one in (self.segmenters, self.depth_models) if name in one]
 
     def each_run(self, folder: Path) -> list[str]:
         return [str(folder / model.name / dataset.name) for model, dataset in self.config.runs()]
@@ -85,7 +106,37 @@ class Plan:
         return self.config.release_files(self.datasets[w.dataset])
 
     def hints(self, w: Wildcards) -> list[Path]:
-        return []
+        wanted = self.models[w.model].needs_hints
+        return [shard_file("hints", w.model, w.dataset, w.shard)] if wanted else []
+
+    def look_job(self, w: Wildcards) -> str:
+        model = self.models[w.model]
+        return job(
+            "look", local_files(model), model=model, dataset=self.datasets[w.dataset], shard=int(w.shard)
+        )
+
+    def hint_makers(self, w: Wildcards) -> dict[str, Model | None]:
+        segmenter = self.segmenters[w.model] if self.models[w.model].segments_for_aids else None
+        return {"segmenter": segmenter, "depth": self.depth_models.get(w.model)}
+
+    def hint_needs(self, w: Wildcards) -> list[str | Path]:
+        looks = [shard_file("looks", w.model, w.dataset, w.shard)] if self.models[w.model].looks_first else []
+        return [*looks, *(file for one in self.hint_makers(w).values() if one for file in one.needs())]
+
+    def hints_job(self, w: Wildcards) -> str:
+        makers = self.hint_makers(w)
+        watch = [path for one in makers.values() if one for path in local_files(one)]
+        arguments = {"model": self.models[w.model], "dataset": self.datasets[w.dataset], **makers}
+        return job("hints", watch, **arguments, shard=int(w.shard))
+
+    def aid_tables(self) -> list[str]:
+        """Those of `ablation` and `validity` that the config calls for."""
+        models = [model for model, _ in self.config.runs() if isinstance(model, Model)]
+        wanted = {
+            "ablation": any(model.aids for model in models),
+            "validity": any(model.blind or model.shuffle_frames or model.circular for model in models),
+        }
+        return [name for name, is_wanted in wanted.items() if is_wanted]
 
     def baselines(self) -> list[Path]:
         return list(dict.fromkeys(baselines_file(dataset.name) for _, dataset in self.config.runs()))

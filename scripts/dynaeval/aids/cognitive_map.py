@@ -1,0 +1,145 @@
+"""Tracks as text: Dyn-Bench's Spatio-Temporal Textual Cognitive Map. It says only what was measured."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations, groupby
+
+import numpy as np
+
+from dynaeval.aids.geometry import Geometry
+from dynaeval.aids.tracks import Points, Track, distances, legs_of
+from dynaeval.models.depth import Estimate
+from dynaeval.prompts.templates import fill
+from dynaeval.records import Video
+
+DIRECTIONS = (("left", "right"), ("up", "down"), ("near", "far"))  # along x, y and z
+# Less than these is not called a change. Seen from elsewhere or partly hidden, an object has another middle.
+LEAST_MOVE_IN_SIZES = 0.5
+LEAST_CAMERA_METRES = 0.1
+LEAST_DEGREES = 5
+LEAST_SHIFT = 0.04  # of the frame's width
+LEAST_GROWTH = 1.15
+
+
+def metres(value: float) -> str:
+    return f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+
+
+def percent(share: float) -> int:
+    return round(100 * share)
+
+
+@dataclass(frozen=True)
+class CognitiveMap:
+    video: Video
+    shape: tuple[int, int]  # a frame's height and width
+    tracks: Mapping[str, Track]  # by what the prompt calls the object
+    geometry: Geometry | None
+    estimates: Mapping[str, list[Estimate]]  # in the order of time; empty without a depth model
+    templates: Mapping[str, str]
+
+    def say(self, name: str, **values: object) -> str:
+        return fill(self.templates[f"map_{name}"], **values)
+
+    def joined(self, name: str, phrases: Iterable[str]) -> str:
+        return reduce(lambda earlier, later: self.say(name, earlier=earlier, later=later), phrases)
+
+    def place(self, name: str, label: str, point: np.ndarray) -> str:
+        height, width = self.shape
+        return self.say(name, object=label, x=percent(point[0]), y=percent(point[1] * width / height))
+
+    def moment(self, position: int) -> str:
+        if self.video.fps:
+            return self.say("second", seconds=f"{position / self.video.fps:.2f}")
+        return self.say("frame", number=position + 1, count=self.video.count)
+
+    def direction(self, step: np.ndarray) -> str:
+        main = [axis for axis in np.argsort(-abs(step)) if abs(step[axis]) >= np.linalg.norm(step) / 2]
+        return self.joined("and", (self.say(DIRECTIONS[axis][int(step[axis] > 0)]) for axis in main))
+
+    @property
+    def positions(self) -> list[int]:
+        return sorted({at for track in self.tracks.values() for at in track.looked})
+
+    def camera_path(self, geometry: Geometry) -> Points:
+        return {at: geometry.poses[at, :3, 3] for at in self.positions}
+
+    def time(self) -> Iterator[str]:
+        for label, track in self.tracks.items():
+            runs = [list(run) for seen, run in groupby(track.looked, track.in_frame.__contains__) if seen]
+            spans = [
+                self.say("span" if run[1:] else "moment", start=self.moment(run[0]), end=self.moment(run[-1]))
+                for run in runs
+            ]
+            yield self.say("seen", object=label, spans=self.joined("and", spans))
+
+    def travel(self, label: str, path: Points, tolerance: float) -> str:
+        legs = []
+        for step, frames in legs_of(path, tolerance):
+            length, fps = float(np.linalg.norm(step)), self.video.fps
+            values = {"metres": metres(length), "direction": self.direction(step)}
+            speed = {"speed": metres(length * fps / frames)} if fps else {}
+            legs.append(self.say("timed_leg" if fps else "leg", **values, **speed))
+        if legs:
+            return self.say("moves", object=label, legs=self.joined("then", legs))
+        return self.say("stays", object=label, metres=metres(tolerance))
+
+    def motion_in_world(self, geometry: Geometry) -> Iterator[str]:
+        yield self.travel(self.say("camera"), self.camera_path(geometry), LEAST_CAMERA_METRES)
+        x, y, z = geometry.poses[self.positions, :3, 2].T  # where it looks
+        for angles, words in zip((np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))), DIRECTIONS, strict=False):
+            turn = math.degrees(np.unwrap(angles)[-1] - angles[0])
+            if abs(turn) >= LEAST_DEGREES:
+                yield self.say("turns", degrees=round(abs(turn)), direction=self.say(words[turn > 0]))
+        for label, track in self.tracks.items():
+            if len(track.in_world) > 1:
+                yield self.travel(label, track.clear(track.in_world), LEAST_MOVE_IN_SIZES * track.size)
+
+    def motion_in_frame(self) -> Iterator[str]:
+        for label, track in self.tracks.items():
+            if len(track.in_frame) < 2:
+                continue
+            legs = [
+                self.say("shift", percent=percent(math.hypot(*step)), direction=self.direction(step))
+                for step, _ in legs_of(track.in_frame, LEAST_SHIFT)
+            ]
+            if legs:
+                yield self.say("shifts", object=label, legs=self.joined("then", legs))
+            else:
+                yield self.say("keeps_place", object=label)
+            areas = [area for at, area in track.areas.items() if at not in track.cut]
+            if areas and not 1 / LEAST_GROWTH < (growth := math.sqrt(areas[-1] / areas[0])) < LEAST_GROWTH:
+                yield self.say("size", object=label, factor=f"{growth:.2g}")
+
+    def motion(self) -> Iterator[str]:
+        return self.motion_in_world(self.geometry) if self.geometry else self.motion_in_frame()
+
+    def space(self) -> Iterator[str]:
+        for label, track in self.tracks.items():
+            yield self.place("place", label, track.in_frame[max(track.in_frame)])
+        paths = {label: one.in_world if self.geometry else one.in_frame for label, one in self.tracks.items()}
+        if self.geometry:
+            paths[self.say("camera")] = self.camera_path(self.geometry)
+        name, unit = ("apart", metres) if self.geometry else ("apart_in_frame", percent)
+        for one, other in combinations(paths, 2):
+            if apart := distances(paths[one], paths[other]):
+                yield self.say(name, object=one, other=other, first=unit(apart[0]), last=unit(apart[-1]))
+        for label, estimates in self.estimates.items():
+            first, last = (
+                percent(one.nearer_than) if one.metres is None else metres(one.metres)
+                for one in (estimates[0], estimates[-1])
+            )
+            name = "estimated_rank" if estimates[0].metres is None else "estimated_metres"
+            yield self.say(name, object=label, first=first, last=last)
+
+    def text(self, parts: Collection[str]) -> str:
+        lines = [self.say("3d" if self.geometry else "depth" if self.estimates else "plane")]
+        lines += [
+            self.place("object", label, t.in_frame[min(t.in_frame)]) for label, t in self.tracks.items()
+        ]
+        for name, part in {"time": self.time, "motion": self.motion, "space": self.space}.items():
+            if name in parts and (said := list(part())):
+                lines += [self.say(name, count=len(self.positions)), *said]
+        return "\n".join(filter(None, lines))
