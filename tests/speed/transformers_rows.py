@@ -34,18 +34,22 @@ def our_replies(engine, requests):
     return [replies[request].text for request in requests]
 
 
+def lead_at_fork(engine, request, ours):
+    """The logits by which plain `generate`'s token led the runner-up, where `ours` goes another way."""
+    length, output = plain_generate(engine, request, output_logits=True)
+    tokens = output.sequences[0, length:].tolist()
+    forks = (at for at in range(len(tokens)) if not ours.startswith(engine.text_of(tokens[: at + 1])))
+    best, second = output.logits[next(forks, -1)][0].topk(2).values.tolist()
+    return best - second
+
+
 @dataclass
 class Comparison:
     plain_seconds: float
     our_seconds: float
     plain: list[str]
     ours: list[str]
-
-    @property
-    def differing(self):
-        return [
-            at for at, (plain, ours) in enumerate(zip(self.plain, self.ours, strict=True)) if plain != ours
-        ]
+    forks: dict[str, float]  # `lead_at_fork` by id, for replies that differ: bfloat16 can turn a near tie
 
 
 def compare(model, requests):
@@ -56,4 +60,9 @@ def compare(model, requests):
     ours = our_replies(engine, requests)
     between = time.perf_counter()
     plain = plain_replies(engine, requests)
-    return Comparison(time.perf_counter() - between, between - began, plain, ours)
+    plain_seconds = time.perf_counter() - between
+    replies = zip(requests, ours, plain, strict=True)
+    forks = {
+        request.id: lead_at_fork(engine, request, one) for request, one, other in replies if one != other
+    }
+    return Comparison(plain_seconds, between - began, plain, ours, forks)
