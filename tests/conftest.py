@@ -21,3 +21,15 @@ def samples():
     if not (SAMPLES / "data").is_dir():
         pytest.skip("the sample data is not beside the checkout")
     return SAMPLES / "data"
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """Small demo data of each benchmark, in a folder of its name. Tests that change it take a copy."""
+    from dynaeval.demo.generate import generate
+    from dynaeval.demo.settings import Generate
+
+    root = tmp_path_factory.mktemp("generated")
+    for benchmark in ("dynamicvl", "choice", "dynbench"):
+        generate(benchmark, root / benchmark, Generate(count=2, pixels=64, dates=3, frames=6))
+    return root

@@ -78,7 +78,7 @@ def is_empty(item: Item) -> bool:
 
 
 def audit(items: Sequence[Item]) -> Iterator[Finding]:
-    single = defaultdict(list)
+    single: dict[str, list[ChoiceItem]] = defaultdict(list)
     for item in items:
         if isinstance(item, ChoiceItem):
             yield from repeated_options(item)

@@ -43,7 +43,7 @@ def walk(folder: str | Path, ancestors: frozenset[str] = frozenset()) -> Iterato
 def fingerprint(path: str | Path) -> str:
     """Changes whenever a file at or below `path` does, without reading any."""
     path = Path(path)
-    files: Iterable[Path | os.DirEntry[str]] = walk(path) if path.is_dir() else filter(Path.exists, [path])
+    files: Iterable[Path | os.DirEntry[str]] = walk(path) if path.is_dir() else [path] * path.exists()
     state = hashlib.sha256()
     for file in files:
         stat = file.stat()

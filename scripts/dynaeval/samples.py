@@ -1,9 +1,11 @@
 """`dynaeval.load`: a benchmark's items with their images, chat messages and truth, ready for training."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
+
+from PIL.Image import Image
 
 from dynaeval.config import parse_settings
 from dynaeval.dataset import Dataset
@@ -12,7 +14,7 @@ from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.media.masks import read_map, read_mask
 from dynaeval.prompts.requests import Prompter
 from dynaeval.prompts.templates import TEMPLATES
-from dynaeval.records import BoxItem, ChangeItem, ChoiceItem, Clip, Item, MaskItem, TextItem, Video
+from dynaeval.records import BoxItem, ChangeItem, ChoiceItem, Clip, Item, MaskItem, Part, TextItem, Video
 
 Sample = dict[str, Any]
 
@@ -41,6 +43,19 @@ def target_text(item: Item) -> str | None:
     return truth_of(item, ()) if item.kind in ("choice", "text") else None
 
 
+def chat_content(parts: Sequence[Part], images: Iterator[Image]) -> list[dict[str, Any]]:
+    """In the form that transformers' chat templates take."""
+    content: list[dict[str, Any]] = []
+    for part in filter(None, parts):
+        if isinstance(part, str):
+            content.append({"type": "text", "text": part})
+        elif isinstance(part, Clip):
+            content.append({"type": "video", "video": [next(images) for _ in part.frames]})
+        else:
+            content.append({"type": "image", "image": next(images)})
+    return content
+
+
 class Samples(Sequence[Sample]):
     """Images are decoded when an item is taken. It serves as a torch Dataset as it is."""
 
@@ -60,17 +75,8 @@ class Samples(Sequence[Sample]):
         item = self.items[index]
         context = self.prompter.shown(item)
         images = load_pictures(pictures_in(context), self.prompter.max_pixels)
-        upcoming, content, positions = iter(images), [], ()
-        for part in (*context, self.prompter.text(item)):
-            if isinstance(part, Clip):
-                positions = part.positions
-                content.append({"type": "video", "video": [next(upcoming) for _ in part.frames]})
-            elif part:
-                content.append(
-                    {"type": "text", "text": part}
-                    if isinstance(part, str)
-                    else {"type": "image", "image": next(upcoming)}
-                )
+        content = chat_content((*context, self.prompter.text(item)), iter(images))
+        positions = [at for part in context if isinstance(part, Clip) for at in part.positions]
         video = {"positions": positions, "fps": item.media.fps} if isinstance(item.media, Video) else {}
         return {
             "id": item.id,

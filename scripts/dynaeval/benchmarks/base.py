@@ -42,6 +42,10 @@ class Benchmark(ABC):
         """The files and folders whose change makes the items stale."""
         return [path]
 
+    def file_of(self, subset: str) -> str:
+        """Where a subset's records are, for messages."""
+        return f"subset {subset}"
+
     def items(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
         """What `read` gives, with the checks that all benchmarks share."""
         if split not in self.splits:
@@ -49,7 +53,7 @@ class Benchmark(ABC):
         items = list(self.read(path, split, list(dict.fromkeys(subsets)), problems))
         for (subset, repeated), count in Counter((item.subset, item.id) for item in items).items():
             if count > 1:
-                problems.add(f"{path}, {subset}: {count} items have the id {repeated!r}")
+                problems.add(f"{path}, {self.file_of(subset)}: {count} items have the id {repeated!r}")
         if not items and not problems.found:
             raise UserError(f"{path}: holds no items")
         check_inside(path, items, problems)

@@ -133,8 +133,11 @@ class Choice(Benchmark):
         ("referring_expression_segmentation", "giou"),
     )
 
+    def file_of(self, subset: str) -> str:
+        return f"{TASKS[subset].folder}/{subset}.json"
+
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterator[Item]:
-        files = {task: f"{task.folder}/{task.name}.json" for task in map(TASKS.__getitem__, subsets or TASKS)}
+        files = {TASKS[subset]: self.file_of(subset) for subset in subsets or TASKS}
         root = find_root(path, *files.values())
         for task, name in files.items():
             if not subsets and not (root / task.folder).exists():

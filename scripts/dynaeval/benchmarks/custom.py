@@ -110,7 +110,8 @@ def row_items(
         yield TextItem(**fields, reference=answer, criteria=("COR",))
     if cells.get("mask"):
         masks = masks_of(paths_in(cells["mask"], root)[0], fields["media"])
-        yield MaskItem(**fields | {"id": fields["id"] + "-mask" * bool(answer)}, masks=masks)
+        fields["id"] += "-mask" if answer else ""
+        yield MaskItem(**fields, masks=masks)
 
 
 class Custom(Benchmark):

@@ -154,7 +154,8 @@ def pair_item(root: Path, record: Pair, **fields: Any) -> Item:
     dates = [re.search(r"_(\d{4})\d{4}\.\w+$", path) for path in paths]
     media = tuple(Picture(path, date[1] if date else "") for path, date in zip(paths, dates, strict=True))
     change = MaskFile(inside(root, record.gt_mask_path))
-    return ChangeItem(**fields | {"id": str(record.id)}, group=site_of(media[0]), media=media, change=change)
+    fields["id"] = str(record.id)
+    return ChangeItem(**fields, group=site_of(media[0]), media=media, change=change)
 
 
 READERS: dict[str, tuple[Any, Any]] = {
@@ -183,8 +184,11 @@ class DynamicVL(Benchmark):
         ("SCD-Adjacent", "sek"),
     )
 
+    def file_of(self, subset: str) -> str:
+        return f"{FILE_STEMS[subset]}.json"
+
     def folder_of(self, path: Path, split: str) -> Path:
-        names = [f"{stem}.json" for stem in FILE_STEMS.values()]
+        names = list(map(self.file_of, self.subsets))
         root = find_root(path, *(f"{split}/{name}" for name in names), *names)
         if (root / split).is_dir():
             return root / split
@@ -195,7 +199,7 @@ class DynamicVL(Benchmark):
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterator[Item]:
         root = self.folder_of(path, split)
         for subset in subsets or self.subsets:
-            file, (shape, build) = root / f"{FILE_STEMS[subset]}.json", READERS[subset]
+            file, (shape, build) = root / self.file_of(subset), READERS[subset]
             if not subsets and not file.exists():
                 continue
             for index, record, whole in records_of(file, shape, problems):

@@ -98,9 +98,7 @@ def check(configfile: Path | None, only: str | None) -> None:
             check_set_up(model, problems)
     for dataset in {dataset.name: dataset for _, dataset in runs}.values():
         if not dataset.path and not all(file.exists() for file in dataset.needs()):
-            print(
-                f"{dataset.name}: will be {'drawn' if dataset.generate else 'downloaded'}; nothing to count yet"
-            )
+            print(f"{dataset.name}: will be {'drawn' if dataset.generate else 'downloaded'} first")
             continue
         with problems.at():
             items = list(checked_items(dataset, usable_cores())) if dataset.root.exists() else []

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -83,7 +83,12 @@ def read_tiff(path: str) -> Image.Image:
         raise UserError(f"{path}: not a readable TIFF ({error.__cause__ or error})") from None
     if bands.dtype != np.uint8:
         bands = stretch(bands, np.full(bands.shape, True) if nodata is None else bands != nodata)
-    return Image.merge("RGB", [Image.fromarray(band) for band in bands])
+    rgb = Image.merge("RGB", [Image.fromarray(band) for band in bands])
+    # GDAL ignores the orientation tag. Cameras set it, and Pillow can open what cameras write.
+    with suppress(UserError), opened(path) as image:
+        rgb.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    ImageOps.exif_transpose(rgb, in_place=True)
+    return rgb
 
 
 def read_image(path: str) -> Image.Image:

@@ -83,7 +83,8 @@ def corners_of(numbers: list[float], reply: Reply) -> Corners:
 
 def read_boxes(reply: Reply) -> list[Found] | None:
     """Its boxes in order: none if it says that there are none, and None if it is unreadable."""
-    text, boxes = final_text(reply.text), []
+    text = final_text(reply.text)
+    boxes: list[Found] = []
     cut_off = reply.status == "truncated"
     frames = [(named.start(), int(named[1])) for named in FRAME.finditer(text)][:MOST_BOXES]
     for run in runs_of_numbers(text):

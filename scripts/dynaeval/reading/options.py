@@ -20,6 +20,7 @@ MARKUP = re.compile(
     r"<\|\w{1,30}\|>|</?\w{1,12}>|```\w{0,12}|\\(?:text\w{0,4}|math\w{1,4})(?=\{)|\\[][()]|[*`$#]"
 )
 BOLD_LETTER = re.compile(r"\*\*([A-Z])\*\*")
+WORD_JOINT = re.compile(r"_|(?<=[a-z]{2})-(?=[A-Za-z])")
 STATED = re.compile(
     r"(?<!wrong )(?<!incorrect )(?:\b(?:answers?|(?:correct|right|best|final) (?:option|choice|letter)s?)"
     r"(?: to (?:this|the|your) question)?(?:[\"']? ?[:=]|(?: \w{1,9})?? (?:is|are|be)\b ?:?)"
@@ -28,7 +29,7 @@ STATED = re.compile(
 )
 OPENERS = re.compile(r"[\s\"'“‘(\[{<•-]{0,12}")
 LETTER = re.compile(
-    r"(?i:(?:both )?(?:option|choice|letter)s? \(?)?([A-Za-z])(?![A-Za-z0-9]|['’&-]\w|\.[a-z]\.)"
+    r"(?i:(?:both )?(?:(?:option|choice|letter)s? \(?)?)([A-Za-z])(?![A-Za-z0-9]|['’&-]\w|\.[A-Za-z]\.)"
 )
 RUN_OF_LETTERS = re.compile(r"[A-Z]{2,9}(?=[\]}\"'.)]{0,3}(?:\n|$))")
 CLOSERS = re.compile(r"[\"'”’)\]}>]{0,4}(?: ?[.:)–—-](?!\d))? ?[\"(]?")
@@ -37,9 +38,9 @@ WORD_NEXT = re.compile(r" (?!and\b|or\b|are\b|because\b|since\b|[A-Z]\b)[A-Za-z0
 # "A" and "I" are also words; before one of these they are letters.
 NOT_A_NOUN = re.compile(r" (?:is|as|which|given|based|for|with|due|but|so|the|it|this|seems|best)\b")
 LINE_END = re.compile(r"[\"')\]}.。! ]{0,6}(?:\n|$)")
-LINE_LETTER = re.compile(r"^(?:- |(?i:option) )?\(?([A-Z])[.):]", re.MULTILINE)
+LINE_LETTER = re.compile(r"^(?:- |(?i:option) )?\(?([A-Z])[.):](?![A-Z]\.)", re.MULTILINE)
 NAMED = re.compile(
-    r"\((?=[A-Z]\))|\b(?=[A-Z] (?:is|are) (?:the )?(?:correct|right|best|answer)\b)"
+    r"\((?=[A-Z]\))|\b(?=[A-Z] (?:is|are|seems) (?:the )?(?:most )?(?:correct|right|best|answer|likely)\b)"
     r"|(?i:\b(?:options?|choices?|answer|choose|select|pick|say|go with|(?:it|that)(?: is|'s| must be)|"
     r"therefore,?|thus,?|so,?) |: )(?=\(?[A-Z]\b)"
 )
@@ -50,12 +51,17 @@ DENIED_AFTER = re.compile(
     r"[\"') ]{0,3}(?:\?|(?:is|are|was|does|can|seems)(?: ?not|n't| wrong| incorrect| unlikely))"
 )
 DOUBT = re.compile(r"\b(?:no|not|false|incorrect|wrong|unlikely)\b|n't")
+MUSING = re.compile(r" (?:is|was|seems|looks|would|could|might|may)\b")
+# Beside one of these, an option's words mean something else: "bottom left" is not "left".
+QUALIFIER = "(?:top|bottom|upper|lower|left|right|very|north|south|east|west)"
+QUALIFIED_BEFORE = re.compile(rf"(?:\b{QUALIFIER} |[a-z0-9-]|\d[.,])\Z")
+QUALIFIED_AFTER = re.compile(r"[a-z0-9]|[.,]\d|-\w| (?:left|right|east|west)\b")
 EVERYDAY_WORDS = ("yes", "no", "none")
 
 
 def tidy(text: str) -> str:
     """Without markup, and with single spaces. Its lower case has the same length."""
-    plain = MARKUP.sub("", BOLD_LETTER.sub(r"(\1)", text)).replace("_", " ").replace("İ", "I")
+    plain = WORD_JOINT.sub(" ", MARKUP.sub("", BOLD_LETTER.sub(r"(\1)", text))).replace("İ", "I")
     return "\n".join(filter(None, (" ".join(line.split()) for line in plain.splitlines())))
 
 
@@ -78,8 +84,8 @@ class Reader:
         if not option or not self.lower.startswith(option, start):
             return None
         end = start + len(option)
-        before, after = self.lower[max(start - 2, 0) : start], self.lower[end : end + 2]
-        if re.search(r"[a-z0-9]$|\d[.,]$|-$", before) or re.match(r"[a-z0-9]|[.,]\d|-\w", after):
+        before, after = self.lower[max(start - 9, 0) : start], self.lower[end : end + 9]
+        if QUALIFIED_BEFORE.search(before) or QUALIFIED_AFTER.match(after):
             return None
         return None if option in EVERYDAY_WORDS and re.match(r" \w", after) else end
 
@@ -143,9 +149,9 @@ class Reader:
 
     def opening(self) -> str:
         chosen = self.list_at(0)
-        if not chosen or DENIED_AFTER.match(self.lower, chosen.end):
+        if not chosen or DENIED_AFTER.match(self.lower, chosen.end) or MUSING.match(self.lower, chosen.end):
             return ""
-        by_letter = re.match(r"\W{0,4}(?i:(?:option|choice)s? \(?)?[A-Za-z]\b", self.text)
+        by_letter = re.match(r"\W{0,4}(?i:(?:both )?(?:option|choice)s? \(?)?[A-Za-z]\b", self.text)
         # Prose may open with one option's words and go on to choose another.
         if not by_letter and WORD_NEXT.match(self.text, chosen.end):
             return ""
@@ -222,4 +228,7 @@ def read_options(
     chosen = set(letters)
     if not chosen or not chosen <= set(valid) or (len(chosen) > 1 and not several):
         return None
-    return "".join(sorted(chosen))
+    echoes = len(chosen) == len(valid) > 2 and all(
+        option in reader.lower for option in reader.options.values()
+    )
+    return None if echoes else "".join(sorted(chosen))

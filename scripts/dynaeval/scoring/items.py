@@ -24,7 +24,9 @@ def score_item(item: Item, reply: Reply | None) -> Score:
     """A missing reply and a refusal are scored as an empty reply, and marked as failed."""
     failed = reply is None or reply.status == "refused"
     reply = Reply(rotations=reply.rotations if reply else ()) if reply is None or failed else reply
-    fields = SCORERS[item.kind](item, reply) | ({"outcome": "failed"} if failed else {})
+    fields = SCORERS[item.kind](item, reply)
+    if failed:
+        fields["outcome"] = "failed"
     truncated = reply.status == "truncated"
     return Score(
         id=item.id, subset=item.subset, group=item.group, item_kind=item.kind, truncated=truncated, **fields

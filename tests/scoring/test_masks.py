@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plain_metrics import band_f, change_scores, confusion, davis_f, iou
+
+from dynaeval.media.masks import CHANGE_CODES, encode, encode_map
+from dynaeval.records import ChangeItem, MaskItem, Picture, Reply, Video
+from dynaeval.scoring.frames import frame_scores
+from dynaeval.scoring.items import score_item, score_items
+from dynaeval.scoring.summary import summarise
+
+STILL = {"subset": "s", "group": "g", "media": (Picture("unused.png"),)}
+
+
+def blobs(random, shape):
+    """Empty, full, noisy, or rectangles that may touch the edges."""
+    style = random.integers(8)
+    mask = random.random(shape) < [0, 1, 0.5, 0.02, 0, 0, 0, 0][style]
+    for _ in range(max(style - 3, 0)):
+        top, left = (random.integers(side) for side in shape)
+        mask[top : top + random.integers(1, 99), left : left + random.integers(1, 99)] = True
+    return mask
+
+
+@given(st.integers(0, 2**32), st.integers(1, 140), st.integers(1, 260), st.sampled_from("CF"))
+def test_fast_frame_scores_equal_the_plain_ones(seed, height, width, order):
+    random = np.random.default_rng(seed)
+    guess, truth = blobs(random, (height, width)), blobs(random, (height, width))
+    plain = iou(guess, truth), band_f(guess, truth), davis_f(guess, truth)
+    assert frame_scores(guess, np.asarray(truth, order=order)) == pytest.approx(plain, abs=1e-12)
+
+
+def figures(items, replies):
+    scores = score_items(
+        items, {(item.subset, item.id): reply for item, reply in zip(items, replies, strict=True) if reply}
+    )
+    return {row.metric: row for row in summarise(scores, ())}
+
+
+@given(st.integers(0, 2**32))
+def test_change_metrics_equal_the_plain_ones(seed):
+    classes = np.random.default_rng(seed).choice([0, 0, 0, 2, 7, 25], (3, 2, 9, 11))
+    codes = np.array(CHANGE_CODES)[classes]
+    items = [ChangeItem(id=str(at), change=encode_map(pair[0]), **STILL) for at, pair in enumerate(codes)]
+    ours = figures(items, [Reply(change=encode_map(pair[1])) for pair in codes])
+    plain = change_scores([confusion(*pair) for pair in classes])
+    assert {name: row.value for name, row in ours.items()} == pytest.approx(plain)
+
+
+def square(size=4):
+    mask = np.zeros((10, 10), bool)
+    mask[:size, :size] = True
+    return encode(mask)
+
+
+def test_giou_and_ciou_with_an_empty_pair_and_a_missing_mask():
+    items = [MaskItem(id=str(at), masks={0: square(size)}, **STILL) for at, size in enumerate([4, 0, 2])]
+    rows = figures(items, [Reply(masks={0: square(2)}), Reply(masks={0: square(0)}), None])
+    assert rows["giou"].value == pytest.approx((0.25 + 1 + 0) / 3)
+    assert rows["ciou"].value == pytest.approx(4 / 20)
+    assert (rows["giou"].n, rows["giou"].n_failed) == (3, 1)
+
+
+def clip_item(masks):
+    return MaskItem(id="1", subset="s", group="g", media=Video("unused", 20), masks=masks)
+
+
+def test_frames_where_an_absent_object_is_masked_score_0():
+    item = clip_item({at: square(0 if 6 <= at <= 10 else 4) for at in range(20)})
+    score = score_item(item, Reply(masks=dict.fromkeys(range(20), square())))
+    assert score.values == dict.fromkeys(["j", "f", "jf", "f_davis"], 0.75)
+
+
+def test_a_short_reply_does_not_shorten_the_clip_and_frames_without_truth_do_not_count():
+    item = clip_item(dict.fromkeys([0, 5, 10, 15], square()))
+    score = score_item(item, Reply(masks=dict.fromkeys(range(8), square())))
+    assert (score.values["j"], score.outcome) == (0.5, "failed")
+
+
+def test_no_change_anywhere_gives_numbers():
+    nothing = encode_map(np.zeros((4, 4), np.uint8))
+    rows = figures([ChangeItem(id="1", change=nothing, **STILL)], [Reply(change=nothing)])
+    assert all(math.isfinite(row.value) for row in rows.values())
+    assert rows["iou_change"].value == 1

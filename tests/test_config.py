@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+
+from dynaeval.errors import UserError
+from dynaeval.workflow.start import load_config
+
+DATASET = {"name": "d", "benchmark": "choice"}
+MODEL = {"name": "m", "backend": "transformers", "model": "org/name"}
+
+
+def config(dataset=(), model=(), **more):
+    given = {"datasets": [DATASET | dict(dataset)], "models": [MODEL | dict(model)]}
+    return load_config(given | more, [Path("my.yaml")])
+
+
+def test_nothing_of_the_demo_reaches_a_users_config():
+    assert load_config({}, []).judges
+    assert config().judges == config(judges=None).judges == []
+    with pytest.raises(UserError, match=r"my\.yaml: models"):
+        load_config({"datasets": [DATASET]}, [Path("my.yaml")])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"judge": []}, "unknown key `judge`; did you mean `judges`"),
+        ({"model": {"max_tokens": 5}}, "models: m: unknown key `max_tokens`; did you mean `max_new_tokens`"),
+        ({"model": {"backend": "vLLM"}}, "did you mean `vllm`"),
+        ({"model": {"datasets": ["e"]}}, "unknown dataset for m: `e`"),
+        ({"model": {"name": "org/name"}}, "a name may hold"),
+        ({"model": {"frames": 0}}, "models: m: frames"),
+        ({"model": {"prompts": {"choice": "{questoin}"}}}, "did you mean `question`"),
+        ({"dataset": {"subsets": ["object_count"]}}, "datasets: d: .*did you mean `object_counting`"),
+        ({"dataset": {"split": "train"}}, "unknown split"),
+        ({"dataset": {"benchmark": "custom"}}, "needs a `path`"),
+        ({"models": [MODEL, MODEL | {"name": "M"}]}, "2 models are named"),
+        ({"only": "n"}, "`only`"),
+    ],
+)
+def test_a_mistake_is_named(changes, message):
+    with pytest.raises(UserError, match=rf"my\.yaml: .*{message}"):
+        config(**changes)
+
+
+@pytest.mark.parametrize(
+    ("only", "runs"),
+    [("m", ["m d", "m e"]), ("dynbench", ["m e", "n e"]), ("n, d", ["n d"]), (["e", "m"], ["m e"])],
+)
+def test_only_picks_models_and_datasets(only, runs):
+    datasets = [DATASET, {"name": "e", "benchmark": "dynbench"}]
+    picked = config(datasets=datasets, models=[MODEL, MODEL | {"name": "n"}], only=only)
+    assert [f"{model.name} {dataset.name}" for model, dataset in picked.runs()] == runs
