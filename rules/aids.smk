@@ -4,6 +4,12 @@ from dynaeval.report.table import FORMATS
 AID_TABLES = [f"results/tables/{name}{suffix}" for name in plan.aid_tables() for suffix in FORMATS]
 
 
+def hint_maker_of(wildcards):
+    """Its segmenter or its depth model, which run one after the other. With neither, it needs little."""
+    maker = next(filter(None, plan.hint_makers(wildcards).values()), None)
+    return maker and as_segmenter_of(plan.models[wildcards.model], maker)
+
+
 rule look:
     input:
         questions="results/items/{dataset}",
@@ -15,11 +21,13 @@ rule look:
     conda:
         lambda w: environment_of(plan.models[w.model])
     threads: lambda w: threads_of(plan.models[w.model])
+    resources:
+        **resources_of(lambda w: plan.models[w.model]),
     params:
         job=plan.look_job,
         python=lambda w: python_of(plan.models[w.model]),
     shell:
-        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+        MODEL_JOB
 
 
 rule hints:
@@ -32,11 +40,14 @@ rule hints:
         "results/logs/hints/{model}/{dataset}/{shard}.log",
     conda:
         workflow_environment
-    threads: lambda w: max(map(threads_of, plan.hint_makers(w).values()))
+    threads: lambda w: threads_of(hint_maker_of(w))
+    resources:
+        **resources_of(hint_maker_of),
     params:
         job=plan.hints_job,
+        python="",
     shell:
-        "job {params.job:q} {threads} {log:q}"
+        MODEL_JOB
 
 
 for table_name in plan.aid_tables():

@@ -94,8 +94,11 @@ class CognitiveMap:
             if abs(turn) >= LEAST_DEGREES:
                 yield self.say("turns", degrees=round(abs(turn)), direction=self.say(words[turn > 0]))
         for label, track in self.tracks.items():
-            if len(track.in_world) > 1:
-                yield self.travel(label, track.clear(track.in_world), LEAST_MOVE_IN_SIZES * track.size)
+            path, tolerance = track.path(), LEAST_MOVE_IN_SIZES * track.size
+            # A glimpse can show that it moves, but not that it stays.
+            is_watched = len(path.keys() - track.cut) > max(1, len(track.looked) / 2)
+            if is_watched or (path and legs_of(path, tolerance)):
+                yield self.travel(label, path, tolerance)
 
     def motion_in_frame(self) -> Iterator[str]:
         for label, track in self.tracks.items():

@@ -69,6 +69,15 @@ class Mapper:
             self.templates["named_object" if thing.name else "object"], number=number, name=thing.name
         )
 
+    def estimate_depths(self, found: Sequence[tuple[Video, Sequence[Thing]]]) -> None:
+        def requests() -> Iterator[Request]:
+            for video, things in found:
+                for thing in () if video.geometry else things:
+                    yield from depth_requests(video, thing, things)
+
+        if self.depths:
+            self.depths.fill(requests, f"depth for {self.model.name}")
+
     def estimates(self, video: Video, things: Sequence[Thing], number: int) -> list[Estimate]:
         if self.depths is None or video.geometry:
             return []
@@ -96,12 +105,7 @@ class Mapper:
 
     def hints(self, clips: Clips, dataset: Dataset) -> Iterator[Hint]:
         found = list(zip(clips, self.things(clips, dataset), strict=True))
-        if self.depths:
-            flat = [(video, things) for (video, _), things in found if not video.geometry]
-            self.depths.fill(
-                lambda: (r for video, own in flat for one in own for r in depth_requests(video, one, own)),
-                f"depth for {self.model.name}",
-            )
+        self.estimate_depths([(video, things) for (video, _), things in found])
         warn = partial(log.warning, "%s on %s: in %d of %d clips, %s", self.model.name, dataset.name)
         if bare := sum(not things for _, things in found):
             warn(bare, len(clips), "no object was found, so their questions get no masks and no map")

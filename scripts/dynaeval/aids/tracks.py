@@ -10,6 +10,7 @@ from dynaeval.aids.objects import Thing
 from dynaeval.media.masks import read_mask
 
 Points = dict[int, np.ndarray]  # by position in the video
+LEAST_SIZE, LEAST_SIZE_AT_EDGE = 0.5, 0.9  # of the largest that it was seen
 
 
 @dataclass
@@ -19,12 +20,19 @@ class Track:
     areas: dict[int, int] = field(default_factory=dict)
     cut: set[int] = field(default_factory=set)  # where the frame's edge hides a part of it
     in_world: Points = field(default_factory=dict)  # metres, from the first frame's camera
-    size: float = 0.0  # in metres: the side of a square as large as the most that was seen of it
+    sizes: dict[int, float] = field(default_factory=dict)  # metres: the root of its visible area
 
-    def clear(self, points: Points) -> Points:
-        """Without the frames that cut it off, if that leaves most of them: a part has another middle."""
-        whole = {at: point for at, point in points.items() if at not in self.cut}
-        return whole if len(whole) >= max(2, len(points) / 2) else points
+    @property
+    def size(self) -> float:
+        return max(self.sizes.values(), default=0.0)
+
+    def path(self) -> Points:
+        """In the world, without the frames that show only a part of it: a part has another middle."""
+        return {
+            at: point
+            for at, point in self.in_world.items()
+            if self.sizes[at] >= self.size * (LEAST_SIZE_AT_EDGE if at in self.cut else LEAST_SIZE)
+        }
 
 
 def tracks_of(
@@ -45,7 +53,7 @@ def tracks_of(
             if on[[0, -1]].any() or on[:, [0, -1]].any():
                 track.cut.add(at)
             if geometry and (found := geometry.locate(at, on, depth)):
-                track.in_world[at], track.size = found[0], max(track.size, found[1])
+                track.in_world[at], track.sizes[at] = found
     return tracks
 
 

@@ -76,9 +76,13 @@ class Model(AidSettings, Entry):
     circular: bool = Field(False, description="Also ask each question in every rotation of its options.")
     shards: PositiveInt = Field(1, description="Jobs to spread each dataset over.")
     gpus: NonNegativeInt | None = Field(None, description="GPUs for each job.")
-    threads: PositiveInt | None = Field(None, description="CPU threads for each job.")
-    memory_gb: PositiveFloat | None = Field(None, description="Memory for each job on a cluster.")
-    hours: PositiveFloat | None = Field(None, description="Time limit for each job on a cluster.")
+    threads: PositiveInt | None = Field(None, exclude=True, description="CPU threads for each job.")
+    memory_gb: PositiveFloat | None = Field(
+        None, exclude=True, description="Memory for each job on a cluster."
+    )
+    hours: PositiveFloat | None = Field(
+        None, exclude=True, description="Time limit for each job on a cluster."
+    )
     python: UserPath | None = Field(None, description="An interpreter that has this back end's packages.")
 
     @model_validator(mode="after")

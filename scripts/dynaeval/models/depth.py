@@ -26,13 +26,21 @@ def is_metric(name: str, config: dict[str, Any]) -> bool:
     return True
 
 
+def estimate(depth: Any, on: Any, metric: bool) -> Estimate | None:
+    import numpy as np
+
+    if not on.any():
+        return None
+    own = float(np.median(depth[on]))
+    return Estimate(float((depth > own if metric else depth < own).mean()), own if metric else None)
+
+
 class Depth(LocalModel):
     """Answers requests of one picture, with an `Estimate` for each mask of its overlay."""
 
     packages: ClassVar[tuple[str, ...]] = ("torch", "torchvision", "transformers")
 
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        import numpy as np
         from transformers import pipeline
 
         from dynaeval.media.images import load_pictures
@@ -42,12 +50,6 @@ class Depth(LocalModel):
         folder = self.checkpoint.folder()
         metric = is_metric(self.model, read_json(folder / "config.json", dict[str, Any]))
 
-        def estimate(depth: np.ndarray, on: np.ndarray) -> Estimate | None:
-            if not on.any():
-                return None
-            own = float(np.median(depth[on]))
-            return Estimate(float((depth > own if metric else depth < own).mean()), own if metric else None)
-
         with enough_memory(self.model, "choose a smaller `depth_model`"):
             estimator = pipeline("depth-estimation", str(folder), device=device(), dtype="float32")
             for request in requests:
@@ -55,5 +57,7 @@ class Depth(LocalModel):
                 assert isinstance(picture, Picture)
                 (image,) = load_pictures([replace(picture, overlay=())])
                 depth = estimator(image)["predicted_depth"].cpu().numpy()
-                estimates = [estimate(depth, read_mask(mask, depth.shape)) for mask in picture.overlay]
+                estimates = [
+                    estimate(depth, read_mask(mask, depth.shape), metric) for mask in picture.overlay
+                ]
                 yield request, Reply(details={"objects": to_builtins(estimates)})
