@@ -18,8 +18,10 @@ rule train:
     conda:
         workflow_environment
     threads: lambda w: threads_of(plan.models[w.model])
+    resources:
+        **resources_of(lambda w: plan.models[w.model]),
     params:
         job=train_job,
         python=lambda w: python_of(plan.models[w.model]),
     shell:
-        "JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
+        MODEL_JOB

@@ -15,6 +15,7 @@ from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.change_detector.recipe import TRAINING_VERSION, Recipe
 from dynaeval.records import ChangeItem
 from dynaeval.store import read_items
+from dynaeval.workflow.gpus import claim_gpus
 
 TRAININGS = CACHE / "trainings"  # <key>/, outside the rule's outputs, which a rerun deletes
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def run(model: ChangeDetector, split: str) -> None:
         elif problems := model.problems():
             raise UserError(f"{model.name}: {'; '.join(problems)}")
         else:
+            claim_gpus()
             from dynaeval.models.change_detector.training import fit
 
             fit(model, items, checkpoints, finished)
