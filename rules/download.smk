@@ -3,7 +3,7 @@ import json
 from dynaeval.downloads.datasets import SOURCES, marker
 from dynaeval.layout import CHECKPOINTS
 from dynaeval.models.base import Model
-from dynaeval.protocol.sources import SOURCE_FOLDER, source_files
+from dynaeval.protocol.sources import SOURCE_FOLDER
 
 
 def download_job(what, name, **more):
@@ -13,12 +13,9 @@ def download_job(what, name, **more):
 
 def every_download(wildcards):
     for entry, dataset in plan.config.runs():
-        if not (dataset.path or dataset.generate):
-            yield marker(dataset.benchmark, dataset.split)
-        if plan.config.protocol == "published":
-            yield from source_files(dataset.benchmark)
+        yield from (*dataset.needs(), *plan.config.release_files(dataset))
         judges = plan.config.judges if dataset.has_written_answers else []
-        for model in (entry, plan.segmenters.get(entry.name), *judges):
+        for model in (entry, *plan.helpers(entry.name), *judges):
             if isinstance(model, Model):
                 yield from (one.pin for one in model.checkpoints() if not one.is_local)
 

@@ -143,3 +143,15 @@ def test_only_python_source_is_kept(monkeypatch):
         publish_releases(hub)
         file.fetch()
     assert ask("choice", TASK).text.startswith("OF FOUR")
+
+
+def test_aids_reach_the_model():
+    def with_aids(benchmark, item, context, *aids):
+        model = backend_class("vllm")(name="m", backend="vllm", model="a/b", aids=[*aids], segmenter="a/c")
+        ours = replace(Prompter().request(item), context=context, text="THINK FIRST")
+        return published_request(benchmark, item, model, ours)
+
+    drawn = (Clip((STILL,), (0,), 40), "LEGEND")
+    assert with_aids("dynbench", MOTION, drawn, "masks").context == drawn
+    request = with_aids("dynamicvl", SERIES, ("ours", OLD, "ours", NEW, "CAPTION"), "caption", "cot")
+    assert (request.context[-3:], request.text) == (("IN 2020=", NEW, "CAPTION"), "THINK FIRST")

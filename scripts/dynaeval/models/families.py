@@ -82,7 +82,9 @@ def _named(name: str, families: tuple[Family, ...] = FAMILIES) -> Family | None:
 def _of_folder(folder: Path) -> tuple[Family | None, str]:
     """The family and the checkpoint's names. These only choose among families of its architecture."""
     described = [folder / "config.json", folder / "adapter_config.json"]
-    config = next((read_json(file, dict[str, Any]) for file in described if file.is_file()), {})
+    config: dict[str, Any] = next(
+        (read_json(file, dict[str, Any]) for file in described if file.is_file()), {}
+    )
     origin = str(config.get("_name_or_path") or config.get("base_model_name_or_path") or "")
     names = f"{origin} {folder.resolve().name}"
     alike = tuple(family for family in FAMILIES if config.get("model_type") in family.model_types)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace as replace_field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -52,12 +53,10 @@ def is_right_as_published(benchmark: str, item: Item, reply: Reply | None, famil
     return polygon_iou(corners, item.corners) > BOX_IOU_THRESHOLD
 
 
-def _cells(
-    row: Row | None, published: Published
-) -> tuple[float | None, float | None, float | None, bool | None]:
-    if row is None or row.ci_low is None or row.ci_high is None:
-        return None, None, None, None
-    return row.value, row.ci_low, row.ci_high, published.lies_in(row.ci_low, row.ci_high)
+def _cells(rule: str, row: Row | None, published: Published) -> dict[str, Any]:
+    value, low, high = (row.value, row.ci_low, row.ci_high) if row else (None, None, None)
+    holds = None if low is None or high is None else published.lies_in(low, high)
+    return {rule: value, f"{rule}_ci_low": low, f"{rule}_ci_high": high, f"{rule}_holds_published": holds}
 
 
 def reproduce(
@@ -87,14 +86,15 @@ def reproduce(
         their_row = row_of(figure, theirs[figure]) if figure in theirs else None
         _, measured = ours[figure][0]
         yield Reproduced(
-            entry.name,
-            published.model,
-            dataset.name,
-            *figure,
-            published.printed,
-            *_cells(their_row, published),
-            *_cells(our_row, published),
-            our_row.n,
-            "; ".join(differences(entry, dataset, measured[0].item_kind, is_published, judges)),
-            paper.source + (", second-hand" if paper.second_hand else ""),
+            model=entry.name,
+            published_as=published.model,
+            dataset=dataset.name,
+            subset=figure[0],
+            metric=figure[1],
+            published=published.printed,
+            **_cells("their_rule", their_row, published),
+            **_cells("our_rule", our_row, published),
+            n=our_row.n,
+            differences="; ".join(differences(entry, dataset, measured[0].item_kind, is_published, judges)),
+            source=paper.source + (", second-hand" if paper.second_hand else ""),
         )

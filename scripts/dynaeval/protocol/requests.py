@@ -1,11 +1,11 @@
 """Requests in each release's wording and order, with its frames and token limits.
 
-A model's own `frames`, `max_new_tokens` and `system` still hold, and reproduction.csv says so.
+A model's own `frames`, `max_new_tokens`, `system` and `aids` still hold, and reproduction.csv says so.
 """
 
-import random
 import re
 from collections.abc import Callable
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from dynaeval.errors import UserError
 from dynaeval.media.video import clip_of
 from dynaeval.models.base import Model
 from dynaeval.models.families import Family, family_of
+from dynaeval.prompts.shuffling import shuffled
 from dynaeval.protocol.sources import CHOICE, DYNAMICVL, DYNAMICVL_JUDGE, DYNBENCH
 from dynaeval.protocol.strings import strings_of
 from dynaeval.records import ChoiceItem, Clip, Item, Part, Picture, Request, TextItem, Video
@@ -91,14 +92,17 @@ def _dynamicvl(item: Item, model: Model, family: Family, ours: Request) -> Reque
     before, is_series, after = strings_of(DYNAMICVL.local).entry("prompt_libs", name).rpartition(IMAGE)
     if is_series:
         side = family.series_side
-        context = (_filled(before, **values), *_series(pictures, family))
+        hints = list(takewhile(lambda part: isinstance(part, str), reversed(ours.context)))[::-1]
+        context = (_filled(before, **values), *_series(pictures, family), *hints)
         ours = replace(ours, context=context, max_pixels=ours.max_pixels or (side and side**2))
     limit = DYNAMICVL_API_TOKENS if model.backend in ("openai", "azure") else DYNAMICVL_TOKENS
     return replace(ours, text=_filled(after, **values), max_new_tokens=limit)
 
 
 def sends_every_frame(model: Model) -> bool:
-    """Dyn-Bench's release does, so its protocol does unless `frames` is set."""
+    """Dyn-Bench's release does, so its protocol does unless `frames` is set or an aid has drawn on them."""
+    if {"masks", "masks_only"} & {*model.aids}:
+        return model.frames == "all"
     return model.frames in ("all", type(model).model_fields["frames"].default)
 
 
@@ -107,7 +111,7 @@ def _frames(item: Item, clip: Clip, model: Model, family: Family) -> list[Part]:
     if sends_every_frame(model) and len(clip.frames) < item.media.count:
         clip = clip_of(item.media, tuple(range(item.media.count)))
         if model.shuffle_frames:
-            clip = replace(clip, frames=tuple(random.Random(item.group).sample(clip.frames, clip.count)))
+            clip = replace(clip, frames=shuffled(clip.frames, item.group))
     if not family.numbered_frames:
         return [clip]
     strings = strings_of(DYNBENCH.local)
@@ -152,6 +156,8 @@ def published_request(benchmark: str, item: Item, model: Model, ours: Request) -
     if benchmark not in PROTOCOLS:
         return ours
     theirs = PROTOCOLS[benchmark](item, model, family_of(model.model), ours)
+    if item.kind == "choice" and "cot" in model.aids:  # the releases' wording forbids it
+        return replace(theirs, text=ours.text, max_new_tokens=ours.max_new_tokens)
     return replace(theirs, max_new_tokens=ours.max_new_tokens) if sets_own_limit(model, item.kind) else theirs
 
 
