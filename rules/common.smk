@@ -61,3 +61,7 @@ def environment_of(entry):
 
 def python_of(entry):
     return interpreter(entry, workflow.deployment_settings.deployment_method)
+
+
+def segmenter_of(wildcards):
+    return as_segmenter_of(plan.models[wildcards.model], plan.segmenters[wildcards.model])

@@ -1,7 +1,3 @@
-def segmenter_of(wildcards):
-    return as_segmenter_of(plan.models[wildcards.model], plan.segmenters[wildcards.model])
-
-
 rule infer:
     input:
         questions="results/items/{dataset}",
@@ -22,6 +18,16 @@ rule infer:
         python=lambda w: python_of(plan.models[w.model]),
     shell:
         MODEL_JOB
+
+
+if workflow.nodes:
+
+    use rule infer as infer_here with:
+        wildcard_constraints:
+            model=any_of(name for name, model in plan.models.items() if is_light(model)),
+        localrule: True
+
+    ruleorder: infer_here > infer
 
 
 rule segment:

@@ -19,6 +19,16 @@ rule judge:
         MODEL_JOB
 
 
+if workflow.nodes:
+
+    use rule judge as judge_here with:
+        wildcard_constraints:
+            judge=any_of(name for name, judge in plan.judges.items() if is_light(judge)),
+        localrule: True
+
+    ruleorder: judge_here > judge
+
+
 rule score:
     input:
         questions="results/items/{dataset}",

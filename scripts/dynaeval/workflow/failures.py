@@ -54,7 +54,7 @@ def report_at_exit(started: float) -> None:
 
 
 def without_commands(record: logging.LogRecord) -> bool:
-    """A filter for Snakemake's log, which quotes a job's long arguments when they change, and when it fails."""
+    """A filter for Snakemake's log, which quotes a job's long arguments when they change or it fails."""
     if isinstance(reason := getattr(record, "reason", None), str):
         record.reason = OLD_AND_NEW_PARAMS.sub("", reason)
     if getattr(record, "shellcmd", None) and record.levelno >= logging.ERROR:
