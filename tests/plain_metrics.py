@@ -1,4 +1,4 @@
-"""The mask metrics straight from their definitions: a second opinion on values, and the baseline for speed."""
+"""The mask metrics from their definitions: a second opinion on values, and the baseline for speed."""
 
 import math
 

@@ -45,6 +45,8 @@ def main() -> int:
             from dynaeval.commands.score import score
 
             score(**arguments)
+    except BrokenPipeError:  # such as into `head`
+        return 1
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

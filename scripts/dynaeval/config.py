@@ -56,6 +56,10 @@ class Config(Settings):
         for entry in self.models + self.judges:
             for name in entry.named_datasets():
                 one_of(name, datasets, f"dataset for {entry.name}:")
+        splits = {dataset.name: dataset.split for dataset in self.datasets}
+        for entry in self.models:
+            if (name := getattr(entry, "train", None)) and splits[name] != "train":
+                raise ValueError(f"{entry.name}: train: the dataset {name} needs `split: train`")
         known = [*(model.name for model in self.models), *datasets, *(one.benchmark for one in self.datasets)]
         for name in self.only:
             one_of(name, known, "name in `only`:")

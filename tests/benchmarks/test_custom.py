@@ -34,7 +34,7 @@ def items_of(path, text=None, **settings):
     "text",
     [
         'media,question,A,B,C,D,answer\na.png,"Which, then?",None,NA,007,1.10,C\n',
-        "\ufeffsep=;\r\nMy questions;;\r\n\r\nMedia;Question ;Option A;Option B;Option C;Option D;Answer;\r\n"
+        "\ufeffsep=;\r\nMine;;\r\n\r\nMedia;Question ;Option A;Option B;Option C;Option D;Answer;\r\n"
         ".\\a.png;Which, then?;None;NA;007;1.10; c. ;\r\n;;;;;;;\r\n",
         "answer\tquestion\tA\tB\tC\tD\tE\tmedia\tnotes\n007\tWhich, then?\tNone\tNA\t007\t1.10\t\ta.png\tmine",
     ],
@@ -45,7 +45,7 @@ def test_a_table_as_people_save_it(text):
 
 
 def test_json_lines_and_spreadsheets_keep_what_was_typed():
-    line = '{"media": ["a.png"], "question": "Q\u2028?", "A": "None", "B": "NA", "C": "007", "D": 1.10, "answer": "A"}'
+    line = '{"media":["a.png"],"question":"Q\u2028?","A":"None","B":"NA","C":"007","D":1.10,"answer":"A"}'
     assert items_of("q.jsonl", line)[0].options == OPTIONS
     book = Workbook()
     book.active.append(["media", "question", *"ABCDEF", "answer"])

@@ -6,11 +6,14 @@ import av
 import numpy as np
 import pytest
 import rasterio
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from dynaeval.errors import UserError
 from dynaeval.media.images import load_pictures, picture_size, read_image
 from dynaeval.media.masks import packed, read_map, read_mask
+from dynaeval.media.png import values_of
 from dynaeval.media.video import clip_of, sample_positions, video_from_file, video_from_folder
 from dynaeval.records import MaskFile, Picture, Video
 
@@ -122,3 +125,24 @@ def test_a_video_cut_short_is_sampled_over_the_frames_that_decode():
     assert 8 < video.count < 40
     assert video.fps == pytest.approx(10)
     assert len(load_pictures(clip_of(video, sample_positions(video, 8)).frames)) == 8
+
+
+@given(st.integers(0, 2**32), st.integers(1, 400), st.sampled_from(["L", "P"]), st.integers(0, 9))
+@settings(max_examples=30)
+def test_the_fast_png_path_gives_pillows_values(seed, width, mode, level):
+    random = np.random.default_rng(seed)
+    values = random.integers(0, random.choice([2, 256]), (300, width), np.uint8).cumsum(seed % 2, np.uint8)
+    image = Image.fromarray(values)
+    if mode == "P":
+        image.putpalette(random.bytes(768))
+    image.save("any.png", compress_level=level)
+    with Image.open("any.png") as opened:
+        assert np.array_equal(values_of(opened, "any.png"), values)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:70], lambda data: data[:60] + b"\xff\xff" + data[62:]])
+def test_a_damaged_mask_is_refused(damage):
+    Image.fromarray(CLEAN * np.uint8(255)).save("mask.png")
+    Path("mask.png").write_bytes(damage(Path("mask.png").read_bytes()))
+    with pytest.raises(UserError, match=r"mask\.png: not a readable image"):
+        read_mask(MaskFile("mask.png"))

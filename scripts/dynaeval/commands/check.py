@@ -65,11 +65,13 @@ def known_replies(
     asking, cache = Asking(entry, dataset, config.protocol), open_cache(entry)
     if not all(file.exists() for file in config.release_files(dataset)):
         asking, cache = Asking(entry, dataset), None
-    print(f"{entry.name} on {dataset.name}: {left_of(list(asking.requests(items)), cache)}")
+    print(
+        f"{entry.name} on {dataset.name}: {left_of([*asking.first_look(items), *asking.requests(items)], cache)}"
+    )
     written = {
         (one.subset, one.id): asking.request(one)
         for one in items
-        if one.kind == "text" and entry.can_answer(one)
+        if one.kind == "text" and entry.attempts(one)
     }
     replies = {key: cache[request] for key, request in written.items() if cache and request in cache}
     return replies, len(written) - len(replies)
@@ -92,8 +94,8 @@ def check(configfile: Path | None, only: str | None) -> None:
     config = load_config(given, [configfile] if configfile else [])
     plan, problems, runs = Plan(config), missing_paths(config), config.runs()
     running = {entry.name: entry for entry, _ in runs}
-    segmenters = [segmenter for name, segmenter in plan.segmenters.items() if name in running]
-    for model in (*running.values(), *segmenters, *config.judges):
+    helpers = [helper for name in running for helper in plan.helpers(name)]
+    for model in (*running.values(), *helpers, *config.judges):
         if isinstance(model, Model):
             check_set_up(model, problems)
     for dataset in {dataset.name: dataset for _, dataset in runs}.values():

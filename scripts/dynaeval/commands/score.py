@@ -44,6 +44,6 @@ def score(
     }
     scores = with_grades(score_items(items, replies, usable_cores()), items, judgements)
     rows = summarise(scores, reader.rollups, reader.subsets)
-    show(rows)
     if csv:
         write_scores_csv(csv, ((predictions.resolve().name, benchmark, row) for row in rows))
+    show(rows)

@@ -10,6 +10,7 @@ from pycocotools import mask as coco
 
 from dynaeval.errors import UserError
 from dynaeval.media.images import opened
+from dynaeval.media.png import values_of
 from dynaeval.records import COVERS, ChangeMap, Mask, MaskFile, Rle, RleMap
 
 Shape = tuple[int, ...]  # height, width
@@ -19,6 +20,10 @@ JPEG_NOISE = 16
 
 # pycocotools predates NumPy 2's `copy` keyword, and NumPy says so at every decode.
 warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning)
+
+# Freeing one large block makes glibc reuse memory for smaller ones, where it would map and fault in
+# fresh pages for every mask. That takes a third off decoding.
+np.empty(30 * 2**20, np.uint8)
 
 
 def as_coco(mask: Rle) -> Any:
@@ -47,7 +52,7 @@ def _resized(values: np.ndarray, shape: Shape | None) -> np.ndarray:
 
 def _read_binary(path: str) -> np.ndarray:
     with opened(path) as image:
-        values, lossy, bands = np.asarray(image), image.format == "JPEG", image.getbands()
+        values, lossy, bands = values_of(image, path), image.format == "JPEG", image.getbands()
     if "A" in bands:
         colour, alpha = values[..., :-1].max(axis=2), values[..., -1]
         # Painted on a clear ground, the alpha band is the mask; on an opaque one, the colour is.
@@ -66,7 +71,7 @@ def read_mask(mask: Mask, shape: Shape | None = None) -> np.ndarray:
 
 def _read_codes(path: str) -> np.ndarray:
     with opened(path) as image:
-        values = np.asarray(image)
+        values = values_of(image, path)
     if values.ndim == 3:
         colour = values[..., : 3 if values.shape[2] > 2 else 1]
         if (colour != colour[..., :1]).any():

@@ -20,9 +20,11 @@ def with_grades(
     for number, (judge, own) in enumerate(judgements.items()):
         suffix = f"@{judge}" if number else ""
         grades = {(one.subset, one.id): one.grades for one in own if one.graded == "reply"}
-        subsets = {one.subset for one in own}
+        # A subset with no readable answer needed no call, so a judge's silence on it means nothing.
+        answered = {score.subset for score in scores if score.outcome == "ungraded"}
+        skipped = answered - {one.subset for one in own}
         for at, score in enumerate(graded):
-            if score.item_kind != "text" or score.subset not in subsets:
+            if not own or score.item_kind != "text" or score.subset in skipped:
                 continue
             codes = criteria[score.subset, score.id]
             unanswered = score.outcome in ("unparsed", "failed")

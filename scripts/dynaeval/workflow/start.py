@@ -11,15 +11,15 @@ from dynaeval.errors import Problems, UserError
 from dynaeval.files import read_text
 from dynaeval.layout import WORKFLOW
 from dynaeval.models.base import Model
-from dynaeval.workflow.plan import local_files
+from dynaeval.workflow.plan import Plan, local_files
 
 SETTINGS_THAT_DEFINE_A_RUN = {"datasets", "models"}
 
 
 def missing_paths(config: Config) -> Problems:
-    problems = Problems()
+    problems, plan = Problems(), Plan(config)
     for entry, dataset in config.runs():
-        for owner in (entry, *config.judges):
+        for owner in (entry, *plan.helpers(entry.name), *config.judges):
             interpreter = [owner.python] if isinstance(owner, Model) and owner.python else []
             for path in (*local_files(owner), *interpreter):
                 if not path.exists():
