@@ -29,6 +29,7 @@ logger.addFilter(without_commands)
 
 # A rule that runs a model takes its threads, resources and command from these; `infer` shows how.
 model_resources = ModelResources(workflow, [*plan.config.models, *plan.config.judges])
+model_resources.set_limits()
 threads_of, resources_of = model_resources.threads, model_resources.of
 MODEL_JOB = "JOB_GPUS={resources.gpu} JOB_PYTHON={params.python:q} job {params.job:q} {threads} {log:q}"
 
@@ -43,7 +44,7 @@ wildcard_constraints:
 onstart:
     with stop_on_user_error():
         take_folder()
-    model_resources.set_limits()
+    model_resources.start()
 
 
 onerror:

@@ -7,3 +7,5 @@ retries: 2
 slurm-requeue: true
 # A shared file system may show a node's files to the login node only after a while.
 latency-wait: 60
+# So that `--resources runtime=N` caps each job, and not the sum of all.
+set-resource-scopes: [runtime=local]

@@ -20,14 +20,19 @@ def model_jobs():
 def test_jobs_get_their_own_gpus_and_broken_models_stop_no_other(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     models = [
-        *(stand_in("meets", shards=2), stand_in("pair", gpus=2), stand_in("cpu", gpus=0, threads=1)),
-        *(stand_in("crashes"), stand_in("killed")),
+        *(
+            stand_in("meets", shards=2, threads=1),
+            stand_in("pair", gpus=2),
+            stand_in("cpu", gpus=0, threads=1),
+        ),
+        *(stand_in("crashes", threads=1), stand_in("killed", threads=1)),
     ]
-    said = snakemake({"datasets": [TOWNS], "models": models}, fails=True)
+    said = snakemake({"datasets": [TOWNS], "models": models}, "--cores", "4", fails=True)
 
+    assert "Waiting for" not in said  # Snakemake starts no more jobs than there are GPUs for
     jobs = model_jobs()
     assert sorted((job["model"], job["CUDA_VISIBLE_DEVICES"], job["OMP_NUM_THREADS"]) for job in jobs) == [
-        *(("cpu", "", "1"), ("meets", "3", "1"), ("meets", "5", "1"), ("pair", "3,5", "2"))
+        *(("cpu", "", "1"), ("meets", "3", "1"), ("meets", "5", "1"), ("pair", "3,5", "4"))
     ]
     at_once = [
         (one["model"], other["model"])
@@ -57,7 +62,7 @@ def test_one_apis_jobs_share_its_limit_and_other_resources_ask_nothing_again():
         if not in_flight.acquire(blocking=False):
             refused.append(body)
             return error(429)
-        time.sleep(0.05)
+        time.sleep(0.3)  # so that a job outlasts several of the scheduler's rounds
         in_flight.release()
         return answer(body)
 

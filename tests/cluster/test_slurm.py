@@ -111,7 +111,8 @@ def test_a_job_gets_its_own_cores_and_not_the_login_nodes(request):
     if ran_inside(request, WITH_SLURM):
         return
     config = {"datasets": [TOWNS], "models": [stand_in("meets", shards=2, memory_gb=1, threads=2)]}
-    snakemake(config, *PROFILE, "--cores", "1")
+    snakemake(config, *PROFILE, "--cores", "1", "--resources", "runtime=5")
+    assert [job["TimeLimit"] for job in submitted()] == ["00:05:00"] * 2
     assert [(job["NumCPUs"], job["TresPerJob"]) for job in submitted()] == [("2", "gres:gpu:1")] * 2
     seen = [json.loads(line) for line in Path("jobs.jsonl").read_text().splitlines()]
     assert {(job["CUDA_VISIBLE_DEVICES"], job["OMP_NUM_THREADS"]) for job in seen} == {("0", "2"), ("1", "2")}

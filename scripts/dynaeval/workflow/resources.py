@@ -17,6 +17,8 @@ HOURS = 4
 MEMORY_GB_WITHOUT_WEIGHTS = 4
 # On one machine, more would only keep the other jobs waiting.
 MOST_THREADS_FOR_A_GPU = 8
+# A cluster's job works out its resources again, and Snakemake does not tell it of `--resources gpu=N`.
+MOST_GPUS = "JOB_MOST_GPUS"
 
 
 def service_of(entry: Entry) -> str | None:
@@ -89,14 +91,22 @@ class ModelResources:
         }
 
     def set_limits(self) -> None:
-        """Tell Snakemake what there is to share out. The user's `--resources` stand."""
+        """Tell Snakemake what there is to share out, before it makes its scheduler. `--resources` wins."""
         limits = dict.fromkeys(self.services, 1)
-        if self.on_cluster:
-            # `--cores all` counts the login node's, and would cut every job down to those.
-            self.workflow.register_resource("_cores", sys.maxsize)
-        elif visible_gpus():
+        if self.workflow.remote_exec:
+            limits["gpu"] = int(os.getenv(MOST_GPUS, sys.maxsize))
+        elif not self.workflow.nodes and visible_gpus():
             limits["gpu"] = len(visible_gpus())
-            os.environ[ON_OFFER] = ",".join(visible_gpus())
         for name, limit in limits.items():
             if name not in self.workflow.global_resources:
                 self.workflow.register_resource(name, limit)
+
+    def start(self) -> None:
+        """Call once the executor is known."""
+        if self.on_cluster:
+            # `--cores all` counts the login node's, and would cut every job down to those.
+            self.workflow.register_resource("_cores", sys.maxsize)
+            if "gpu" in self.workflow.global_resources:
+                os.environ[MOST_GPUS] = str(self.workflow.global_resources["gpu"].value)
+        else:
+            os.environ[ON_OFFER] = ",".join(visible_gpus())
