@@ -21,3 +21,4 @@ dependencies:
       - pyyaml==6.0.3
       - rasterio==1.4.3
       - tqdm==4.67.1
+      - zlib-ng==1.1.0
