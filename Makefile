@@ -20,8 +20,11 @@ lint: .venv/installed
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
 
+# vos-benchmark asks for the OpenCV with windows, which would overwrite ours.
 bench: .venv/installed
-	PYTHONPATH=tests $(BIN)/python tests/speed/bench.py $(ROWS)
+	$(BIN)/python -m pip install --quiet scikit-image
+	$(BIN)/python -m pip install --quiet --no-deps vos-benchmark==0.1.0
+	PYTHONPATH=$(CURDIR)/tests $(BIN)/python tests/speed/bench.py $(ROWS)
 
 docs: .venv/installed
 	$(BIN)/python scripts/settings_reference.py > config/README.md

@@ -51,3 +51,10 @@ def test_only_picks_models_and_datasets(only, runs):
     datasets = [DATASET, {"name": "e", "benchmark": "dynbench"}]
     picked = config(datasets=datasets, models=[MODEL, MODEL | {"name": "n"}], only=only)
     assert [f"{model.name} {dataset.name}" for model, dataset in picked.runs()] == runs
+
+
+def test_the_settings_page_is_current():
+    import settings_reference
+
+    page = (Path(__file__).parents[1] / "config/README.md").read_text()
+    assert page == "\n".join(settings_reference.page()) + "\n", "run `make docs`"

@@ -21,7 +21,8 @@ FRAMES_A_CLIP = 50
 SUFFIXES = ("cameramask", "objmask", "scenemask")
 VOS = (
     "from vos_benchmark.benchmark import benchmark; "
-    "print(benchmark(['vos/truth'], ['vos/guess'], num_processes={}, verbose=False, skip_first_and_last=False)[1][0])"
+    "print(benchmark(['vos/truth'], ['vos/guess'], num_processes={}, verbose=False, "
+    "skip_first_and_last=False)[1][0])"
 )
 
 

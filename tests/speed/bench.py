@@ -1,0 +1,163 @@
+"""Times each row of docs/performance.md beside its baseline, and checks that the results agree.
+
+Usage: bench.py [--small] [--data FOLDER] [ROW ...]
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+import vllm_cpu
+from workflows import ROOT
+
+from dynaeval.asking import Asking
+from dynaeval.dataset import Dataset
+from dynaeval.demo.generate import generate
+from dynaeval.demo.settings import Generate
+from dynaeval.errors import Problems
+from dynaeval.models.transformers import Transformers
+
+SMOLVLM = Transformers(
+    name="smolvlm2",
+    backend="transformers",
+    model="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
+    processor={"do_image_splitting": False},
+    max_new_tokens={"text": 128},
+)
+# bfloat16 rounds a prefix differently as the prompt grows, which can turn a tie this close between two logits.
+NEAR_TIE = 1.0
+
+
+def show(work, baseline, ours, remark=""):
+    print(f"| {work} | {baseline:.2f} | {ours:.2f} | {baseline / ours:.2f} | {remark} |", flush=True)
+
+
+def requests_by_subset(options, benchmark, scenes=None, **size):
+    """From the user's data if given, else from data drawn with a seed that no test uses."""
+    path = options.data / benchmark if options.data else Path(benchmark)
+    if not options.data:
+        generate(benchmark, path, Generate(**{"seed": 2027, "count": scenes} | size))
+    dataset = Dataset(name=benchmark, benchmark=benchmark, path=path)
+    items = [item for item in dataset.read(Problems()) if SMOLVLM.can_answer(item)]
+    groups = list(dict.fromkeys(item.group for item in items))[:scenes]
+    asking = Asking(SMOLVLM, dataset)
+    pairs = [(item.subset, asking.request(item)) for item in items if item.group in groups]
+    return {subset: [request for own, request in pairs if own == subset] for subset, _ in pairs}
+
+
+def clips(options):
+    return requests_by_subset(options, "dynbench", 1 if options.small else 2, frames=50, pixels=640)
+
+
+def sites(options):
+    return requests_by_subset(options, "dynamicvl", 1 if options.small else 2, dates=6, pixels=1024)
+
+
+def in_media_order(subsets, kinds=("choice", "text")):
+    requests = [request for own in subsets.values() for request in own if request.kind in kinds]
+    contexts = list(dict.fromkeys(request.context for request in requests))
+    return sorted(requests, key=lambda request: contexts.index(request.context))
+
+
+def through_transformers(work, requests):
+    from transformers_rows import compare
+
+    result = compare(SMOLVLM, requests)
+    assert all(lead < NEAR_TIE for lead in result.forks.values()), result.forks
+    same = f"{len(requests) - len(result.forks)} of {len(requests)} replies the same"
+    show(f"{work}, transformers", result.plain_seconds, result.our_seconds, same)
+
+
+def dynbench(options):
+    through_transformers("Dyn-Bench questions", in_media_order(clips(options)))
+
+
+def dynamicvl(options):
+    subsets = sites(options)
+    through_transformers("DynamicVL choices", in_media_order(subsets, ["choice"]))
+    through_transformers("DynamicVL, all subsets", in_media_order(subsets))
+
+
+def vllm(options):
+    from vllm_rows import measure
+
+    if not vllm_cpu.PYTHON.exists():
+        print(f"vLLM is left out: {vllm_cpu.MISSING}")
+        return
+    for work, subsets in (("Dyn-Bench", clips(options)), ("DynamicVL", sites(options))):
+        plain, ours, start = measure(subsets)
+        show(f"{work}, vLLM", plain, ours)
+        show(
+            f"{work}, vLLM, with engine starts", plain + start * len(subsets), ours + start, "one start timed"
+        )
+
+
+def siglip(options):
+    from clip_rows import compare
+
+    subsets = requests_by_subset(options, "choice", count=2 if options.small else 10, pixels=512)
+    requests = in_media_order(subsets, ["choice"])
+    images = len({request.context for request in requests})
+    show("CHOICE, SigLIP", *compare(requests), f"{len(requests)} questions on {images} images")
+
+
+def api(options):
+    from api_rows import compare, site_requests
+
+    requests = site_requests(Path.cwd(), sites=2 if options.small else 8)
+    show("API calls", *compare(requests), f"{len(requests)} requests")
+
+
+def masks(options):
+    from mask_rows import compare, draw_changes, draw_clips, vos_seconds
+
+    frames, count = (600, 100) if options.small else (10_000, 1391)
+    plain, from_files, stored = compare("dynbench", *draw_clips(frames))
+    show(f"score dynbench, {frames:,} frames", plain, from_files)
+    show("the same, against vos-benchmark", vos_seconds(), from_files)
+    show("the same, from stored replies", plain, stored)
+    plain, from_files, stored = compare("dynamicvl", *draw_changes(count))
+    show(f"score dynamicvl, {count:,} masks", plain, from_files)
+    show("the same, from stored replies", plain, stored)
+
+
+def idle(options):
+    from idle_rows import compare
+
+    for name, arguments in (("demo", []), ("paper", ["--configfile", str(ROOT / "config/paper.yaml")])):
+        os.chdir(tempfile.mkdtemp(dir=Path.cwd()))
+        empty, ours = compare(*arguments)
+        show(f"nothing to do, {name} config", empty, ours, f"{ours / empty:.1f} times an empty Snakefile")
+
+
+ROWS = {row.__name__: row for row in (dynbench, dynamicvl, vllm, siglip, api, masks, idle)}
+
+
+def run_row(name, options):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        ROWS[name](options)
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    print(f"| {name}: the largest process, baselines included | | | | {peak // 1024} MB |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; by default all")
+    parser.add_argument("--small", action="store_true", help="small inputs, where start-up counts most")
+    parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="a folder for each benchmark")
+    options, failed = parser.parse_args(), []
+    print("| work | baseline, s | ours, s | ratio | |\n| --- | --- | --- | --- | --- |", flush=True)
+    for name in options.rows or ROWS:
+        process = multiprocessing.get_context("spawn").Process(target=run_row, args=[name, options])
+        process.start()
+        process.join()
+        failed += [name] * bool(process.exitcode)
+    raise SystemExit(f"failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""A run with nothing to do, beside an empty Snakefile."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from workflows import command
+
+REPEATS = 5
+
+
+def output_of(line):
+    return subprocess.run(
+        line, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
+
+
+def pretend_finished(arguments):
+    """Empty stand-ins for every output, recorded as up to date. An idle run reads none of them."""
+    lines = output_of(command("--summary", *arguments)).splitlines()
+    for path in (Path(line.split("\t")[0]) for line in lines if "\tmissing\t" in line):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        is_folder = path.suffix not in (".json", ".jsonl", ".csv", ".md", ".tex", ".html", ".txt")
+        path.mkdir(exist_ok=True) if is_folder else path.touch()
+    output_of(command("--touch", "--forceall", *arguments))
+
+
+def seconds_idle(line):
+    began = time.perf_counter()
+    assert "Nothing to be done" in output_of(line)
+    return time.perf_counter() - began
+
+
+def compare(*arguments):
+    """Median seconds for the empty Snakefile and for ours, taken in turns."""
+    pretend_finished(arguments)
+    Path("empty").mkdir(exist_ok=True)
+    Path("empty/Snakefile").write_text("rule all:\n    input: 'Snakefile'\n")
+    empty = [sys.executable, "-m", "snakemake", "--cores", "2", "-s", "empty/Snakefile", "-d", "empty"]
+    output_of(empty)
+    pairs = [(seconds_idle(empty), seconds_idle(command(*arguments))) for _ in range(REPEATS)]
+    return tuple(map(median, zip(*pairs, strict=True)))
