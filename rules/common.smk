@@ -12,7 +12,7 @@ from dynaeval.workflow.failures import report_at_exit, stop_on_user_error, witho
 from dynaeval.workflow.launch import shell_prefix
 from dynaeval.workflow.plan import Plan, any_of, job
 from dynaeval.workflow.resources import ModelResources, as_segmenter_of, is_light
-from dynaeval.workflow.runs import is_superseded, take_folder
+from dynaeval.workflow.runs import is_superseded, mark_stale_folders, take_folder
 from dynaeval.workflow.start import load_config, missing_paths
 
 STARTED = time.time()
@@ -44,6 +44,7 @@ wildcard_constraints:
 onstart:
     with stop_on_user_error():
         take_folder()
+    mark_stale_folders(workflow)
     model_resources.start()
 
 

@@ -122,6 +122,20 @@ def test_a_second_run_is_refused_and_a_killed_runs_job_ends():
         wait_until(lambda: not is_alive(job), 30)
 
 
+@pytest.mark.slow
+def test_a_folder_that_was_half_deleted_is_made_again():
+    config = {"datasets": [TOWNS], "models": [stand_in("sound"), stand_in("hangs")]}
+    folder = Path("results/scores/sound/towns")
+    snakemake(config, target=str(folder))
+    summary = (folder / "summary.json").read_bytes()
+    first = ["--cores", "1", "--prioritize", "results/shards/answers/hangs/towns/1.jsonl"]
+    with running(config, *first, "--forcerun", str(folder)):
+        wait_until(Path("hung").exists)
+    (folder / "summary.json").unlink()
+    snakemake(config)
+    assert (folder / "summary.json").read_bytes() == summary
+
+
 def is_alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return state.strip()[:1] not in ("", "Z")
