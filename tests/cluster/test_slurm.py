@@ -3,6 +3,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import chdir
@@ -59,7 +60,7 @@ def test_a_cancelled_job_goes_on_and_the_scores_are_a_local_runs(request):
         return
     from tiny_models import save_checkpoint
 
-    noting = 'echo "$SLURM_JOB_ID $CUDA_VISIBLE_DEVICES $OMP_NUM_THREADS" >> started.txt'
+    noting = 'echo "$SLURM_JOB_ID $CUDA_VISIBLE_DEVICES $OMP_NUM_THREADS" >> started.txt; echo $$ > pid'
     tiny = {
         **{"name": "tiny", "backend": "transformers", "model": str(save_checkpoint("tiny").absolute())},
         **{"dtype": "float32", "batch_size": 1, "max_new_tokens": 48},
@@ -74,6 +75,7 @@ def test_a_cancelled_job_goes_on_and_the_scores_are_a_local_runs(request):
         tiny["shards"] = 2
         with running(config, *PROFILE) as run:
             wait_until(lambda: jobs_of_tiny_have_replied() or run.poll() is not None)
+            os.kill(int(Path("pid").read_text()), signal.SIGSTOP)  # or it may finish before it is cancelled
             cancelled = Path("started.txt").read_text().split()[0]
             slurm("scancel", cancelled)
             assert run.wait(600) == 0, OUTPUT.read_text()
