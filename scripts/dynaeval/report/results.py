@@ -8,6 +8,8 @@ from dynaeval.records import JudgeCheck, Row
 from dynaeval.scoring.metrics import is_grade
 from dynaeval.store import read_summary
 
+DEMO = "demo on generated data"
+
 
 @dataclass(frozen=True)
 class Column:
@@ -70,6 +72,6 @@ class Results:
 
     def notes(self, model: str) -> list[str]:
         columns = self.rows[model]
-        notes = ["demo on generated data" for column in columns if self.datasets[column.dataset].generate]
+        notes = [DEMO for column in columns if self.datasets[column.dataset].generate]
         notes += self.models[model].notes()
         return list(dict.fromkeys(filter(None, [*notes, *map(self.caveat, columns)])))

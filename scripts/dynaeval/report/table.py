@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from dynaeval.files import write_atomically
@@ -18,6 +19,7 @@ class Number:
     value: float
     text: str
     bold: bool = False
+    detail: str = ""  # shown beside it on the page
 
 
 Cell = str | int | float | Number | None  # None is a blank
@@ -38,6 +40,9 @@ class Table:
     def names(self) -> list[str]:
         groups = self.groups or [""] * len(self.header)
         return [f"{group} {name}".strip() for group, name in zip(groups, self.header, strict=True)]
+
+    def spans(self) -> list[tuple[str, int]]:
+        return [(group, len(list(same))) for group, same in groupby(self.groups)]
 
     def footnotes(self) -> list[str]:
         return list(dict.fromkeys(note for notes in self.row_notes.values() for note in notes))
@@ -112,8 +117,7 @@ LATEX_START = r"""% Compile this file, or \input it in a document that loads boo
 \documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}
 \begin{document}\pagestyle{empty}\def\dynaevalend{\end{document}}
 \fi
-\begin{table}[htbp]
-\centering\small"""
+"""
 
 
 def latex_text(text: str) -> str:
@@ -127,22 +131,22 @@ def latex_text(text: str) -> str:
     return re.sub(r"-\{\}(?!-)", "-", "".join(map(written, " ".join(text.split()))))
 
 
-def latex_groups(groups: Sequence[str]) -> list[str]:
-    starts = [at for at, group in enumerate(groups) if not at or group != groups[at - 1]]
-    spans = [
-        (groups[start], start, end) for start, end in zip(starts, [*starts[1:], len(groups)], strict=True)
-    ]
-    cells = [rf"\multicolumn{{{end - start}}}{{c}}{{{latex_text(group)}}}" for group, start, end in spans]
-    rules = [rf"\cmidrule(lr){{{start + 1}-{end}}}" for group, start, end in spans if group]
+def latex_groups(spans: Sequence[tuple[str, int]]) -> list[str]:
+    cells = [rf"\multicolumn{{{count}}}{{c}}{{{latex_text(group)}}}" for group, count in spans]
+    ends = zip(spans, accumulate(count for _, count in spans), strict=True)
+    rules = [rf"\cmidrule(lr){{{end - count + 1}-{end}}}" for (group, count), end in ends if group]
     return [" & ".join(cells) + r" \\", " ".join(rules)]
 
 
-def latex(table: Table) -> str:
+def latex_table(table: Table) -> str:
     columns = "".join("l" if table.is_text(column) else "r" for column in range(len(table.header)))
-    lines = [LATEX_START, *([rf"\caption{{{latex_text(table.caption)}}}\smallskip"] if table.caption else [])]
+    lines = [
+        r"\begin{table}[htbp]\centering\small",
+        *([rf"\caption{{{latex_text(table.caption)}}}\smallskip"] if table.caption else []),
+    ]
     lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
     lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
-    lines += latex_groups(table.groups) if any(table.groups) else []
+    lines += latex_groups(table.spans()) if any(table.groups) else []
     lines += [" & ".join(map(latex_text, table.header)) + r" \\", r"\midrule"]
     for at, row in enumerate(table.rows):
         cells = [shown(cell, latex_text, r"\textbf{%s}") for cell in row]
@@ -152,7 +156,11 @@ def latex(table: Table) -> str:
     lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize\raggedright"]
     lines += [rf"{latex_text(note)}\par" for note in table.notes]
     lines += [rf"$^{{{at}}}${latex_text(note)}\par" for at, note in enumerate(table.footnotes(), 1)]
-    return "\n".join([*lines, r"\end{table}", r"\csname dynaevalend\endcsname", ""])
+    return "\n".join([*lines, r"\end{table}", ""])
+
+
+def latex(*tables: Table) -> str:
+    return LATEX_START + "".join(map(latex_table, tables)) + "\\csname dynaevalend\\endcsname\n"
 
 
 def write_table(stem: Path, table: Table) -> None:

@@ -1,0 +1,1 @@
+"""The figures. Only the job that draws them imports matplotlib."""

@@ -1,0 +1,134 @@
+"""Masks and change maps over their images: the truth, and the best few models."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Patch
+
+from dynaeval.files import digest
+from dynaeval.layout import REPLIES
+from dynaeval.media.images import load_pictures
+from dynaeval.media.masks import read_map, read_mask
+from dynaeval.records import ChangeItem, Kind, MaskItem, Picture, Reply, Video
+from dynaeval.report.colours import COVER_COLOURS, MASK_COLOURS
+from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
+from dynaeval.report.grid import Grid
+from dynaeval.store import Key, read_by_subset, read_items, read_manifest
+
+MOST_MODELS, PIXELS, CELL, OPACITY = 4, 320 * 320, 1.2, 0.7
+EXAMPLES: dict[Kind, int] = {"mask": 3, "change": 2}
+RANKED_BY: dict[Kind, tuple[str, ...]] = {"mask": ("jf", "giou"), "change": ("sek",)}
+Example = MaskItem | ChangeItem
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    cells: list[np.ndarray | str]  # a picture, or why there is none
+
+
+def examples_of(dataset: str) -> dict[Kind, list[Example]]:
+    """A seeded few of each kind, from different scenes, whatever the models made of them."""
+    kept: dict[Kind, list[tuple[str, Example]]] = {}
+    for item in read_items(dataset):
+        if isinstance(item, Example):
+            ranked = sorted(
+                [*kept.get(item.kind, []), (digest([item.subset, item.id]), item)], key=lambda one: one[0]
+            )
+            by_scene = {one[1].group: one for one in reversed(ranked)}
+            kept[item.kind] = heapq.nsmallest(EXAMPLES[item.kind], by_scene.values(), lambda one: one[0])
+    return {kind: [item for _, item in ranked] for kind, ranked in kept.items()}
+
+
+def replies_to(model: str, dataset: str, items: Sequence[Example]) -> dict[Key, Reply]:
+    folder, keys = REPLIES / model / dataset, {(item.subset, item.id) for item in items}
+    subsets = [subset for subset in read_manifest(folder).subsets if subset in {key[0] for key in keys}]
+    replies = read_by_subset(folder, Reply, subsets) if subsets else ()
+    return {(subset, reply.id): reply for subset, reply in replies if (subset, reply.id) in keys}
+
+
+def painted(image: np.ndarray, classes: np.ndarray, colours: dict[str, str]) -> np.ndarray:
+    """Class 0 stays unpainted. The image turns grey, so that its colours cannot pass for ours."""
+    palette = 255 * np.array([(0, 0, 0), *map(to_rgb, colours.values())])
+    grey = 0.8 * image.mean(2, keepdims=True)
+    return np.where(classes[..., None] > 0, (1 - OPACITY) * grey + OPACITY * palette[classes], grey).astype(
+        np.uint8
+    )
+
+
+def pixels_of(pictures: Sequence[Picture]) -> list[np.ndarray]:
+    return [np.asarray(image) for image in load_pictures(pictures, PIXELS)]
+
+
+def mask_lines(item: MaskItem, replies: Sequence[Reply | None]) -> list[Line]:
+    if isinstance(item.media, Video):
+        # Of a few frames, the one where the object is largest: it may be hidden in others.
+        some = list(item.masks)[:: max(1, len(item.masks) // 4)]
+        position = max(some, key=lambda at: int(read_mask(item.masks[at]).sum()))
+        images, focus = pixels_of([item.media.frame(position)]), 0
+    else:
+        position, pair = 0, len(item.media) == 2
+        images, focus = pixels_of(item.media if pair else [item.media[item.focus]]), item.focus * pair
+    image = images[focus]
+    truth = read_mask(item.masks[position], image.shape[:2])
+    cells: list[np.ndarray | str] = [*images, painted(image, 3 * truth, MASK_COLOURS)]
+    for reply in replies:
+        mask = (reply.masks or {}).get(position) if reply else None
+        guess = read_mask(mask, truth.shape) if mask else np.zeros_like(truth)
+        cells.append(painted(image, truth + 2 * guess, MASK_COLOURS) if reply else "no reply")
+    return [Line(item.question, cells)]
+
+
+def change_lines(item: ChangeItem, replies: Sequence[Reply | None]) -> list[Line]:
+    """A line for the cover before, and one for the cover after."""
+    assert not isinstance(item.media, Video)
+    lines, maps = [], [item.change, *(reply and reply.change for reply in replies)]
+    for side, (picture, image) in enumerate(zip(item.media, pixels_of(item.media), strict=False)):
+        covers = [np.divmod(read_map(one, image.shape[:2]), 10)[side] if one else None for one in maps]
+        cells = ["no reply" if one is None else painted(image, one, COVER_COLOURS) for one in covers]
+        lines.append(Line(f"{('before', 'after')[side]} {picture.date}", [image, *cells]))
+    return lines
+
+
+def overlays_figure(grid: Grid, items: Sequence[Example]) -> Canvas:
+    """`grid` holds the figure that ranks the models."""
+    best = dict(list(grid.ranked().models.items())[:MOST_MODELS])
+    labels, notes = labels_of(replace(grid, models=best))
+    replies = [replies_to(model, grid.dataset.name, items) for model in best]
+    lines = []
+    for item in items:
+        own = [one.get((item.subset, item.id)) for one in replies]
+        lines += mask_lines(item, own) if isinstance(item, MaskItem) else change_lines(item, own)
+
+    is_mask, about = items[0].kind == "mask", "A seeded sample of items."
+    if len(grid.models) > len(best):
+        about += f" The best {len(best)} of {len(grid.models)} models by {grid.headings[0]}."
+    colours = MASK_COLOURS if is_mask else COVER_COLOURS
+    canvas = Canvas(
+        f"{grid.title}: {'masks' if is_mask else 'land cover where it changed'}",
+        [about if best else f"{about} No model did this task.", *notes],
+        [Patch(color=colour, label=name) for name, colour in reversed(colours.items())],
+    )
+    across, top = max(len(line.cells) for line in lines), 0.0
+    inputs = ["image"] if across == len(best) + 2 else ["first image", "second image"]
+    for at, name in enumerate([*inputs, "truth", *labels.values()]):
+        canvas.figure.text(
+            (at + 0.5) * (CELL + 0.05), 0.05, wrapped(name, 20), ha="center", va="bottom", size=7.5
+        )
+    for line in lines:
+        shape = np.shape(line.cells[0])
+        height = CELL * min(shape[0] / shape[1], 1.5)
+        text = wrapped(line.text if len(line.text) < 150 else f"{line.text[:147]}...", 24)
+        canvas.figure.text(-0.08, -top - height / 2, text, ha="right", va="center", size=7)
+        for at, cell in enumerate(line.cells, across - len(line.cells)):
+            axes = canvas.panel(at * (CELL + 0.05), top, CELL, height)
+            axes.set_axis_off()
+            if isinstance(cell, str):
+                axes.text(0.5, 0.5, cell, ha="center", va="center", size=7)
+            else:
+                axes.imshow(cell, interpolation="none")
+        top += height + 0.05
+    return canvas

@@ -1,0 +1,60 @@
+"""The headline figures with their intervals: a panel for each, and a line for each model."""
+
+import math
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from dynaeval.report.colours import BLUE, FAINT, GREEN, GREY, ORANGE
+from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
+from dynaeval.report.grid import STAND_IN, Grid, scaled, top_of, written
+
+MOST_ACROSS, LINE, GAP = 4, 0.17, 0.45
+BASELINE_STYLES = ((GREY, "-"), (ORANGE, "--"), (GREEN, ":"))
+
+
+def draw_panel(axes: Axes, grid: Grid, at: int) -> None:
+    heading = grid.headings[at]
+    metric, count = heading.metric, len(grid.models)
+    rows = {
+        y: row for y, own in enumerate(grid.models.values()) if (row := own[at]) and row.value is not None
+    }
+    values, lows, highs = (
+        [scaled(metric, getattr(row, name)) for row in rows.values()]
+        for name in ("value", "ci_low", "ci_high")
+    )
+    low, high = min([0, *lows]), max([scaled(metric, top_of(metric)), *highs])
+    axes.hlines(range(count), low, high, FAINT, lw=0.5)
+    for (colour, style), own in zip(BASELINE_STYLES, grid.baselines.values(), strict=False):
+        if (row := own[at]) and row.value is not None:
+            axes.axvline(scaled(metric, row.value), color=colour, ls=style, lw=0.9)
+    axes.hlines(list(rows), lows, highs, BLUE, lw=1.3)
+    axes.plot(values, list(rows), "o", color=BLUE, ms=3.5, clip_on=False)
+    for y, row in rows.items():
+        text = written(metric, row.value or 0) + STAND_IN * (row.metric != metric)
+        axes.text(1.03, y, text, transform=axes.get_yaxis_transform(), va="center", size=6.5, color=GREY)
+    axes.set(xlim=(low, high), ylim=(count - 0.4, -0.6), yticks=[])
+    axes.locator_params(axis="x", nbins=5)
+    axes.set_title(wrapped(str(heading), 24), y=1, pad=4)
+    axes.spines["left"].set_visible(False)
+
+
+def scores_figure(grid: Grid) -> Canvas:
+    grid = grid.ranked()
+    labels, notes = labels_of(grid)
+    legend = [
+        Line2D([], [], color=colour, ls=style, lw=0.9, label=f"baseline: {name}")
+        for (colour, style), name in zip(BASELINE_STYLES, grid.baselines, strict=False)
+    ]
+    about = f"Scores with 95% intervals, {grid.units}. A line with no dot: the model has no such score."
+    canvas = Canvas(f"{grid.title}: headline figures", [about, *notes], legend)
+    across = math.ceil(len(grid.headings) / math.ceil(len(grid.headings) / MOST_ACROSS))
+    width, height = 1.3 if across > 2 else 2.1, LINE * (len(labels) + 0.2)
+    for at in range(len(grid.headings)):
+        line, place = divmod(at, across)
+        axes = canvas.panel(place * (width + GAP), line * (height + 0.7), width, height)
+        draw_panel(axes, grid, at)
+        if not place:
+            for y, label in enumerate(labels.values()):
+                axes.text(-0.05, y, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
+    return canvas

@@ -1,0 +1,1 @@
+"""report.html, and the files that its item browser loads."""
