@@ -34,7 +34,7 @@ def items_of(path, text=None, **settings):
     "text",
     [
         'media,question,A,B,C,D,answer\na.png,"Which, then?",None,NA,007,1.10,C\n',
-        "\ufeffsep=;\r\nMine;;\r\n\r\nMedia;Question ;Option A;Option B;Option C;Option D;Answer;\r\n"
+        "\ufeffsep=;\r\nMine;;\r\n\r\nMedia;Question ;Option A;Option B;C;D;Answer;\r\n"
         ".\\a.png;Which, then?;None;NA;007;1.10; c. ;\r\n;;;;;;;\r\n",
         "answer\tquestion\tA\tB\tC\tD\tE\tmedia\tnotes\n007\tWhich, then?\tNone\tNA\t007\t1.10\t\ta.png\tmine",
     ],

@@ -17,7 +17,6 @@ from dynaeval.media.png import values_of
 from dynaeval.media.video import clip_of, sample_positions, video_from_file, video_from_folder
 from dynaeval.records import MaskFile, Picture, Video
 
-pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 CLEAN = np.zeros((48, 64), bool)
 CLEAN[11:30, 21:45] = True
 

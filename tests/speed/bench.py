@@ -27,7 +27,7 @@ SMOLVLM = Transformers(
     processor={"do_image_splitting": False},
     max_new_tokens={"text": 128},
 )
-# bfloat16 rounds a prefix differently as the prompt grows, which can turn a tie this close between two logits.
+# bfloat16 rounds a prefix differently as the prompt grows, which can turn logits that are this close.
 NEAR_TIE = 1.0
 
 

@@ -8,7 +8,15 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from dynaeval.benchmarks.base import Benchmark, Rollup
-from dynaeval.benchmarks.fields import as_typed, find_root, inside, read_key, records_of, without_letters
+from dynaeval.benchmarks.fields import (
+    Words,
+    as_typed,
+    find_root,
+    inside,
+    read_key,
+    records_of,
+    without_letters,
+)
 from dynaeval.benchmarks.saved import SavedFolder, read_lines_and_images, write_lines_and_images
 from dynaeval.errors import Problems, UserError
 from dynaeval.records import (
@@ -53,18 +61,18 @@ class Series(Struct, kw_only=True):
 
 
 class Question(Series, kw_only=True):
-    prompts: str
+    prompts: Words
     options_list: list[Raw]
     ground_truth_option: str
     task_type: Literal["Single choice", "Multiple choice"] | None = None
 
 
 class Caption(Series, kw_only=True):
-    ground_truth: str
+    ground_truth: Words
 
 
 class Referring(Series, kw_only=True):
-    prompts: str
+    prompts: Words
     cd_years: tuple[str | int, str | int]
     ground_truth: str
 

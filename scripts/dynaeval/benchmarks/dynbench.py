@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dynaeval.benchmarks.base import Benchmark, Rollup
-from dynaeval.benchmarks.fields import find_root, read_key, records_of, without_letters
+from dynaeval.benchmarks.fields import Words, find_root, read_key, records_of, without_letters
 from dynaeval.benchmarks.saved import SavedFolder, text_reply
 from dynaeval.benchmarks.video_masks import masks_by_object, object_key, write_frames
 from dynaeval.errors import Problems, UserError
@@ -32,7 +32,7 @@ FRAME_RATES = {"youtube": 6.0, "ytvis": 6.0, "sav": 6.0, "davis": 30.0, "dynpose
 
 
 class Question(Struct):
-    question: str
+    question: Words
     options: list[str]
     answer: str
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from dynaeval.errors import Problems, UserError
 from dynaeval.files import is_litter, read_json
 
 Shape = TypeVar("Shape")
+Words = Annotated[str, msgspec.Meta(min_length=1)]
 LETTERED = re.compile(r"\s*\(?([A-Z])[.):]\s*(.*)", re.DOTALL)
 
 

@@ -65,9 +65,8 @@ def known_replies(
     asking, cache = Asking(entry, dataset, config.protocol), open_cache(entry)
     if not all(file.exists() for file in config.release_files(dataset)):
         asking, cache = Asking(entry, dataset), None
-    print(
-        f"{entry.name} on {dataset.name}: {left_of([*asking.first_look(items), *asking.requests(items)], cache)}"
-    )
+    requests = [*asking.first_look(items), *asking.requests(items)]
+    print(f"{entry.name} on {dataset.name}: {left_of(requests, cache)}")
     written = {
         (one.subset, one.id): asking.request(one)
         for one in items

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -30,6 +31,7 @@ OVERLAY_COLOURS = {
 
 # Our own limit takes the place of Pillow's, and is checked before any pixel is decoded.
 Image.MAX_IMAGE_PIXELS = None
+warnings.filterwarnings("ignore", "Dataset has no geotransform")
 
 
 def refuse_huge(path: str, width: int, height: int) -> None:
@@ -70,10 +72,7 @@ def read_tiff(path: str) -> Image.Image:
     import rasterio
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            source = rasterio.open(path, driver="GTiff")
-        with source:
+        with rasterio.open(Path(path).absolute(), driver="GTiff") as source:
             refuse_huge(path, source.width, source.height)
             if source.colorinterp[0].name == "palette":
                 with opened(path) as image:
