@@ -4,12 +4,6 @@ from dynaeval.report.table import FORMATS
 AID_TABLES = [f"results/tables/{name}{suffix}" for name in plan.aid_tables() for suffix in FORMATS]
 
 
-def hint_maker_of(wildcards):
-    """Its segmenter or its depth model, which run one after the other. With neither, it needs little."""
-    maker = next(filter(None, plan.hint_makers(wildcards).values()), None)
-    return maker and as_segmenter_of(plan.models[wildcards.model], maker)
-
-
 rule look:
     input:
         questions="results/items/{dataset}",
@@ -28,6 +22,16 @@ rule look:
         python=lambda w: python_of(plan.models[w.model]),
     shell:
         MODEL_JOB
+
+
+if workflow.nodes:
+
+    use rule look as look_here with:
+        wildcard_constraints:
+            model=any_of(name for name, model in plan.models.items() if is_light(model)),
+        localrule: True
+
+    ruleorder: look_here > look
 
 
 rule hints:

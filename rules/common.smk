@@ -67,3 +67,9 @@ def python_of(entry):
 
 def segmenter_of(wildcards):
     return as_segmenter_of(plan.models[wildcards.model], plan.segmenters[wildcards.model])
+
+
+def hint_maker_of(wildcards):
+    """Its segmenter or its depth model, which run one after the other. With neither, it needs little."""
+    maker = next(filter(None, plan.hint_makers(wildcards).values()), None)
+    return maker and as_segmenter_of(plan.models[wildcards.model], maker)
