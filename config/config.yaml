@@ -17,8 +17,12 @@ models:
     backend: transformers
     model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
     processor: {do_image_splitting: false}
-    max_new_tokens: {choice: 16, box: 32, mask: 32, text: 48}
+    max_new_tokens: {choice: 32, box: 40, mask: 40, text: 48}
     segmenter: facebook/sam2.1-hiera-tiny
+    # A model this small cannot place a box. Shown one, it repeats it, which at least gives SAM 2 work to do.
+    prompts:
+      mask_boxes: &example "{question}\nGive its box as four numbers from 0 to 1000, such as [300, 400, 700, 700]."
+      track_box: *example
 
 judges:
   - name: smollm2

@@ -11,7 +11,7 @@ from dynaeval.errors import Problems
 from dynaeval.models import BACKENDS, backend_class
 from dynaeval.models.base import Entry, Model
 from dynaeval.protocol.sources import source_files
-from dynaeval.settings import Settings, one_of
+from dynaeval.settings import NAME_PATTERN, Settings, one_of
 
 Protocol = Literal["default", "published"]
 Block = TypeVar("Block", bound=Settings)
@@ -98,7 +98,7 @@ def parse_settings(shape: type[Block], raw: dict[str, Any], source: str) -> Bloc
     except ValidationError as error:
         for fault in error.errors():
             message = fault["msg"].removeprefix("Value error, ")
-            if fault["type"] == "string_pattern_mismatch":
+            if NAME_PATTERN in message:
                 message = "a name may hold letters, digits and . _ + - only"
             problems.add(": ".join(filter(None, [source, _place(raw, fault["loc"]), message])))
     raise problems.as_error()

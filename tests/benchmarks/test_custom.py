@@ -36,7 +36,7 @@ def items_of(path, text=None, **settings):
         'media,question,A,B,C,D,answer\na.png,"Which, then?",None,NA,007,1.10,C\n',
         "\ufeffsep=;\r\nMine;;\r\n\r\nMedia;Question ;Option A;Option B;C;D;Answer;\r\n"
         ".\\a.png;Which, then?;None;NA;007;1.10; c. ;\r\n;;;;;;;\r\n",
-        "answer\tquestion\tA\tB\tC\tD\tE\tmedia\tnotes\n007\tWhich, then?\tNone\tNA\t007\t1.10\t\ta.png\tmine",
+        "answer\tquestion\tA\tB\tC\tD\tE\tmedia\tmy\n007\tWhich, then?\tNone\tNA\t007\t1.10\t\ta.png\tmine",
     ],
 )
 def test_a_table_as_people_save_it(text):

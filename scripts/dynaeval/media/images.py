@@ -17,6 +17,14 @@ from dynaeval.records import Clip, Part, Picture
 
 # In every cache key: raise it when the same file would give other pixels.
 PREPROCESSING_VERSION = 1
+FORMATS = (
+    "PNG",
+    "JPEG",
+    "TIFF",
+    "WEBP",
+    "BMP",
+    "GIF",
+)  # not all that Pillow knows: EPS would run Ghostscript
 STRETCH_PERCENTILES = (2, 98)
 OVERLAY_COLOURS = {
     "red": (230, 25, 25),
@@ -42,7 +50,7 @@ def refuse_huge(path: str, width: int, height: int) -> None:
 @contextmanager
 def opened(path: str) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with Image.open(path, formats=FORMATS) as image:
             refuse_huge(path, *image.size)
             yield image
     except FileNotFoundError:
