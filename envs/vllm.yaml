@@ -18,3 +18,4 @@ dependencies:
       - pyyaml
       - rasterio
       - tqdm
+      - zlib-ng

@@ -1,6 +1,7 @@
 """The real engine, built for the CPU, beside the transformers back end on the same checkpoints."""
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -63,6 +64,9 @@ def tiny(family):
         "eos_token_id": tiny_models.END,
     }
     (folder / "generation_config.json").write_text(json.dumps(shipped))
+    # vLLM spells out Qwen's own placeholders.
+    for file in [*folder.glob("*.json"), *folder.glob("*.jinja")]:
+        file.write_text(re.sub("<(image|video)>", r"<|\1_pad|>", file.read_text()))
     return str(folder.absolute())
 
 
@@ -101,13 +105,13 @@ def test_smolvlm_agrees_with_transformers_and_reuses_its_prefill():
 
 
 @pytest.mark.parametrize("family", [tiny_models.qwen2_5_vl, tiny_models.qwen3_vl])
-def test_qwen_sees_the_same_images_and_times_as_in_transformers(family):
+def test_qwen2_5_and_3_see_the_same_images_and_times_as_in_transformers(family):
     settings = {"model": tiny(family), "dtype": "float32", "batch_size": 2}
     clip = Clip(tuple(noise(seed) for seed in range(4)), (0, 600, 1200, 1800), 1801, 30)
     wide, tall = noise(10, (300, 100)), noise(11, (64, 200))
     requests = [
         request("minute", (clip,)),
-        request("minute again", (clip,), "And then? <|im_end|><video>", system="Be brief."),
+        request("minute again", (clip,), "And then? <|im_end|><|video_pad|>", system="Be brief."),
         request("hour", (replace(clip, fps=0.5),)),
         request("no rate", (replace(clip, fps=None),)),
         request("series", ("2010", wide, "2020", tall)),
