@@ -1,22 +1,19 @@
-from dynaeval.layout import ITEMS
-
 # Files that the default target asks for.
 REPORT_FILES = ["results/report.html", "results/figures", "results/provenance.json"]
-
-
-def each_dataset(folder):
-    return list(dict.fromkeys(f"{folder}/{dataset.name}" for _, dataset in plan.config.runs()))
-
-
-def every_result(wildcards):
-    return [*each_dataset(ITEMS), *plan.baselines(), *plan.each_run(REPLIES), *plan.each_run(SCORES)]
+REPORTED_DATASETS = list(dict.fromkeys(dataset.name for _, dataset in plan.config.runs()))
+EVERY_RESULT = [
+    *(f"results/items/{name}" for name in REPORTED_DATASETS),
+    *plan.baselines(),
+    *plan.each_run(REPLIES),
+    *plan.each_run(SCORES),
+]
 
 
 rule figures:
     input:
-        every_result,
+        EVERY_RESULT,
     output:
-        reported(directory("results/figures"), "figure", "Figures", patterns=["{figure}.png"]),
+        report(directory("results/figures"), "captions/figure.rst", "Figures", patterns=["{figure}.png"]),
     log:
         "results/logs/figures.log",
     localrule: True
@@ -48,9 +45,9 @@ rule thumbnails:
 
 rule provenance:
     input:
-        every_result,
+        EVERY_RESULT,
     output:
-        reported("results/provenance.json", "provenance", "Provenance"),
+        report("results/provenance.json", "captions/provenance.rst", "Provenance"),
     log:
         "results/logs/provenance.log",
     localrule: True
@@ -64,8 +61,8 @@ rule provenance:
 
 rule report_page:
     input:
-        every_result,
-        each_dataset("results/report/items"),
+        EVERY_RESULT,
+        [f"results/report/items/{name}" for name in REPORTED_DATASETS],
         "results/figures",
         "results/tables/comparisons.csv",
         "results/provenance.json",

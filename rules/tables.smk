@@ -1,20 +1,20 @@
-def reported(path, caption, category="Tables", **more):
-    """An output that `snakemake --report` shows, with its caption from captions/."""
-    return report(path, caption=f"captions/{caption}.rst", category=category, **more)
-
-
 rule tables:
     input:
         plan.each_run(SCORES),
         plan.baselines(),
     output:
-        reported("results/tables/main.csv", "main"),
+        report("results/tables/main.csv", "captions/main.rst", "Tables"),
         "results/tables/main.md",
         "results/tables/main.tex",
-        reported("results/tables/scores.csv", "scores"),
-        reported("results/tables/judges.csv", "judges"),
-        reported("results/tables/comparisons.csv", "comparisons"),
-        reported(directory("results/tables/paper"), "paper", "The papers' tables", patterns=["{table}.csv"]),
+        report("results/tables/scores.csv", "captions/scores.rst", "Tables"),
+        report("results/tables/judges.csv", "captions/judges.rst", "Tables"),
+        report("results/tables/comparisons.csv", "captions/comparisons.rst", "Tables"),
+        report(
+            directory("results/tables/paper"),
+            "captions/paper.rst",
+            "The papers' tables",
+            patterns=["{table}.csv"],
+        ),
     log:
         "results/logs/tables.log",
     localrule: True

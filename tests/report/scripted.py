@@ -14,6 +14,9 @@ from dynaeval.media.masks import encode, encode_map, read_map, read_mask
 from dynaeval.records import Judgement, Reply
 
 JUDGE = "scripted-judge"
+KEY = "sk-not-for-any-file"
+MARKUP = "</script><img src=x onerror=\"document.title='ran'\"> &amp; {{ 7 }}"
+ODD_SUBSET = r"$\oops_{ & 5% | <b>é中"
 
 
 def generated(benchmark, **size):

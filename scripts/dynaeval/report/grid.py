@@ -12,7 +12,7 @@ from dynaeval.scoring.metrics import is_grade
 from dynaeval.store import read_baselines
 
 STAND_IN, DOUBTED = "†", "‡"
-WITHOUT_VG = f"{STAND_IN} SII without VG, since the model draws no boxes"
+WITHOUT_VG = f"SII{STAND_IN} is without VG, since the model drew no boxes"
 WITHHELD = "a judged figure is withheld, since more than 1 in 20 of its judgements failed"
 
 
@@ -30,6 +30,15 @@ def top_of(metric: str) -> float:
 
 def written(metric: str, value: float) -> str:
     return f"{value:.2f}" if on_own_scale(metric) else f"{100 * value:.1f}"
+
+
+def remarks_on(rows: Sequence[Row | None], headings: Sequence[Heading]) -> list[str]:
+    pairs = [(row, heading) for row, heading in zip(rows, headings, strict=True) if row]
+    remarks = {
+        WITHOUT_VG: any(row.metric != heading.metric for row, heading in pairs),
+        WITHHELD: any(row.value is None for row, _ in pairs),
+    }
+    return [remark for remark, holds in remarks.items() if holds]
 
 
 @dataclass(frozen=True)
@@ -70,9 +79,19 @@ class Grid:
 
         return replace(self, models={model: self.models[model] for model in sorted(self.models, key=place)})
 
+    def in_order_of(self, other: "Grid") -> "Grid":
+        order = dict.fromkeys([*other.models, *self.models])
+        return replace(self, models={model: self.models[model] for model in order if model in self.models})
+
     def best(self, at: int) -> float | None:
+        """A row with a note, such as one that was given the truth, does not compete."""
         heading = self.headings[at]
-        rows = [row for rows in self.models.values() if (row := rows[at]) and row.metric == heading.metric]
+        plain = [
+            rows
+            for model, rows in self.models.items()
+            if not {*self.model_notes[model]} - {WITHHELD, WITHOUT_VG}
+        ]
+        rows = [row for rows in plain if (row := rows[at]) and row.metric == heading.metric]
         values = [row.value for row in rows if row.value is not None]
         if len(set(values)) < 2 or DOUBTED in heading.label:
             return None
@@ -144,12 +163,8 @@ class Grids:
             if judge := results.judge_of(column):
                 notes.append(f"@{judge}: judged by {judge}" if "@" in column.metric else f"judged by {judge}")
         notes += [f"{DOUBTED} {caveat}" for caveat in map(results.caveat, columns) if caveat]
-        pairs = [pair for rows in models.values() for pair in zip(rows, headings, strict=True)]
-        notes += [WITHOUT_VG for row, heading in pairs if row and row.metric != heading.metric]
-        model_notes = {
-            model: [*results.models[model].notes(), *{WITHHELD for row in rows if row and row.value is None}]
-            for model, rows in models.items()
-        }
+        remarks = {model: remarks_on(rows, headings) for model, rows in models.items()}
+        model_notes = {model: [*results.models[model].notes(), *remarks[model]] for model in models}
         marked = [
             replace(heading, label=f"{heading.label} {DOUBTED}") if results.caveat(column) else heading
             for heading, column in zip(headings, columns, strict=True)

@@ -4,13 +4,13 @@ import hashlib
 import platform
 import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from dynaeval.checkpoints import Checkpoint
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
 from dynaeval.files import digest, file_digest, read_json, walk
@@ -25,9 +25,7 @@ LIBRARIES = (
     *("shapely", "matplotlib", "openai", "torch", "transformers", "peft", "open-clip-torch", "vllm"),
 )
 # Keys come from the environment, but options that are passed on to a library or server could hold one.
-SECRET = re.compile(
-    r"(?<![a-z])(?<!eos_)(?<!bos_)(?<!pad_)token$|key$|secret|passw|auth|credential|headers", re.IGNORECASE
-)
+SECRET = re.compile(r"(?<![be]os_)(?<!pad_)token$|key$|secret|passw|auth|credential|headers", re.IGNORECASE)
 MOST_DETAILS = 8
 
 
@@ -65,15 +63,19 @@ def folder_digest(folder: Path) -> str:
 
 def weights_of(model: Model) -> dict[str, str | None]:
     """A commit on the Hub, or a digest of local files. None for weights that no job has needed."""
-    checkpoints = [*model.checkpoints(), *([Checkpoint(model.segmenter)] if model.segmenter else [])]
+    checkpoints = model.checkpoints()
     versions = {one.name: one.version() if one.is_local or one.pin.exists() else None for one in checkpoints}
     made = set(model.needs()) - {str(one.pin) for one in checkpoints}
     return versions | {path: file_digest(path) for path in sorted(made) if Path(path).is_file()}
 
 
-def about_entry(entry: Entry) -> dict[str, Any]:
-    about = {"settings": without_secrets(entry.model_dump(mode="json")), "notes": entry.notes()}
-    return about | ({"weights": weights_of(entry)} if isinstance(entry, Model) else {})
+def about_entry(entry: Entry, helpers: Sequence[Model] = ()) -> dict[str, Any]:
+    models = [one for one in (entry, *helpers) if isinstance(one, Model)]
+    return {
+        "settings": without_secrets(entry.model_dump(mode="json")),
+        "notes": entry.notes(),
+        "weights": {name: version for model in models for name, version in weights_of(model).items()},
+    }
 
 
 def about_dataset(config: Config, dataset: Dataset) -> dict[str, Any]:
@@ -109,7 +111,8 @@ def about_run(entry: Entry, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def provenance(config: Config) -> dict[str, Any]:
+def provenance(config: Config, helpers: Callable[[str], Sequence[Model]]) -> dict[str, Any]:
+    """`helpers` gives the other models that a row runs, such as its segmenter."""
     runs = config.runs()
     return {
         "software": software(),
@@ -118,7 +121,9 @@ def provenance(config: Config) -> dict[str, Any]:
         "datasets": {
             name: about_dataset(config, one) for name, one in {one.name: one for _, one in runs}.items()
         },
-        "models": {name: about_entry(one) for name, one in {one.name: one for one, _ in runs}.items()},
+        "models": {
+            name: about_entry(one, helpers(name)) for name, one in {one.name: one for one, _ in runs}.items()
+        },
         "judges": {judge.name: about_entry(judge) for judge in config.judges},
         "runs": [about_run(*run) for run in runs],
     }

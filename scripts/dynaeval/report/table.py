@@ -1,8 +1,8 @@
 """One table, written as CSV, Markdown and LaTeX. Text stays text in each."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from dynaeval.files import write_atomically
 from dynaeval.report.csv_files import write_csv
 
 FORMATS = (".csv", ".md", ".tex")
+MOST_LATEX_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ LATEX_SIGNS = {
 # \section comes with a document class, so the file can tell whether a document has included it.
 LATEX_START = r"""% Compile this file, or \input it in a document that loads booktabs and graphicx.
 \ifdefined\section\else
-\documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}
+\documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}\extrafloats{500}
 \begin{document}\pagestyle{empty}\def\dynaevalend{\end{document}}
 \fi
 """
@@ -159,8 +160,19 @@ def latex_table(table: Table) -> str:
     return "\n".join([*lines, r"\end{table}", ""])
 
 
+def in_pieces(table: Table) -> Iterator[Table]:
+    """Each with the first column. One wider table would be shrunk past reading, or be too wide for TeX."""
+    for start in range(1, max(2, len(table.header)), MOST_LATEX_COLUMNS):
+        header, groups, *rows = (
+            [*line[:1], *line[start : start + MOST_LATEX_COLUMNS]]
+            for line in (table.header, table.groups, *table.rows)
+        )
+        yield replace(table, header=header, groups=groups, rows=rows)  # type: ignore[arg-type]
+
+
 def latex(*tables: Table) -> str:
-    return LATEX_START + "".join(map(latex_table, tables)) + "\\csname dynaevalend\\endcsname\n"
+    pieces = [latex_table(piece) for table in tables for piece in in_pieces(table)]
+    return LATEX_START + "".join(pieces) + "\\csname dynaevalend\\endcsname\n"
 
 
 def write_table(stem: Path, table: Table) -> None:

@@ -21,12 +21,12 @@ Drawing = Callable[[], Canvas]
 
 
 def drawings(grids: Grids) -> Iterator[tuple[str, Drawing]]:
-    if (headlines := grids.headlines()).models:
+    if (headlines := grids.headlines().ranked()).models:
         yield "scores", partial(scores_figure, headlines)
     if (tasks := grids.of(grids.shape.tasks)).models:
-        yield "tasks", partial(heat_map_figure, tasks)
+        yield "tasks", partial(heat_map_figure, tasks.in_order_of(headlines))
     if len((abilities := grids.of(grids.shape.abilities)).headings) in SPOKES:
-        yield "radar", partial(radar_figure, abilities)
+        yield "radar", partial(radar_figure, abilities.in_order_of(headlines))
     if (both := with_both(grids.of(BOTH))).models:
         yield "accuracy_jf", partial(accuracy_masks_figure, both)
     for kind, items in examples_of(grids.dataset.name).items():

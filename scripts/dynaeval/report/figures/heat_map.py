@@ -12,7 +12,6 @@ HEIGHT, LETTER = 0.2, 0.068  # inches
 
 
 def heat_map_figure(grid: Grid) -> Canvas:
-    grid = grid.ranked()
     labels, notes = labels_of(grid)
     lines = {labels[model]: rows for model, rows in grid.models.items()}
     lines |= {f"baseline: {name}": rows for name, rows in grid.baselines.items()}

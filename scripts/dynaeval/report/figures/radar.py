@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from dynaeval.report.colours import BLUE, FAINT, GREEN, GREY, ORANGE, PINK
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
-from dynaeval.report.grid import STAND_IN, Grid, top_of
+from dynaeval.report.grid import Grid, top_of
 
 STYLES = ((BLUE, "o", "-"), (ORANGE, "s", "--"), (GREEN, "^", "-."), (PINK, "D", ":"))
 SPOKES = range(3, 17)  # fewer make no shape, and more cannot be labelled
@@ -18,9 +18,11 @@ ACROSS, SMALL = 6, 1.25
 class Web:
     """A radar around a point of plain axes, which are many times quicker to draw than polar ones."""
 
-    def __init__(self, axes: Axes, spokes: int, centre: tuple[float, float] = (0, 0)) -> None:
+    def __init__(
+        self, axes: Axes, spokes: int, centre: tuple[float, float] = (0, 0), radius: float = 1
+    ) -> None:
         angles = np.linspace(0, 2 * np.pi, spokes, endpoint=False)
-        self.axes, self.centre = axes, np.array(centre)
+        self.axes, self.centre, self.radius = axes, np.array(centre), radius
         self.directions = np.column_stack([np.sin(angles), np.cos(angles)])
         rings = [self.points(np.full(spokes, ring)) for ring in RINGS]
         lines = [*rings, *([self.centre, end] for end in rings[-1])]
@@ -28,14 +30,15 @@ class Web:
 
     def points(self, shares: np.ndarray) -> np.ndarray:
         """Closed; a missing score leaves a gap."""
-        points = self.centre + self.directions * shares[:, None]
+        points = self.centre + self.radius * self.directions * shares[:, None]
         return np.vstack([points, points[:1]])
 
     def label(self, names: list[str], size: float) -> None:
         for name, (x, y) in zip(names, self.directions.round(2), strict=True):
             side = "left" if x > 0.2 else "right" if x < -0.2 else "center"
             level = "bottom" if y > 0.6 else "top" if y < -0.6 else "center"
-            self.axes.text(*(self.centre + 1.07 * np.array([x, y])), name, ha=side, va=level, size=size)
+            reach = self.radius * (1.12 if side == "center" else 1.05)
+            self.axes.text(*(self.centre + reach * np.array([x, y])), name, ha=side, va=level, size=size)
 
     def mark_rings(self) -> None:
         between = self.directions[:2].mean(0)
@@ -52,13 +55,9 @@ def plain_panel(canvas: Canvas, inches: float, x: tuple[float, float], y: tuple[
 
 
 def radar_figure(grid: Grid) -> Canvas:
-    grid = grid.ranked()
     labels, notes = labels_of(grid)
     values = np.array([[row and row.value for row in rows] for rows in grid.models.values()], float)
     shares = (values / [top_of(heading.metric) for heading in grid.headings]).clip(min=0)
-    for model, rows in grid.models.items():
-        pairs = zip(rows, grid.headings, strict=True)
-        labels[model] += f" {STAND_IN}" * any(row and row.metric != heading.metric for row, heading in pairs)
     about = (
         "Each spoke runs from 0 at the centre to the best possible score. A gap: the model has no such score."
     )
@@ -77,9 +76,9 @@ def radar_figure(grid: Grid) -> Canvas:
 
     across, step = min(ACROSS, len(labels)), 2.7
     down = -(-len(labels) // across)
-    axes = plain_panel(canvas, SMALL / step, (-1.3, step * across - 1.3), (1.7 - 3 * down, 5.2))
+    axes = plain_panel(canvas, SMALL / step, (-1.3, step * across - 1.3), (1.7 - 3 * down, 6.2))
     median = np.ma.median(np.ma.masked_invalid(shares), axis=0).filled(np.nan)
-    key = Web(axes, len(names), (step * (across - 1) / 2, 3.5))
+    key = Web(axes, len(names), (step * (across - 1) / 2, 4.2), 1.6)
     key.label(names, 7)
     axes.plot(*key.points(median).T, color=GREY, ls="--", lw=0.8)
     for at, (label, own) in enumerate(zip(labels.values(), shares, strict=True)):
@@ -88,7 +87,7 @@ def radar_figure(grid: Grid) -> Canvas:
         axes.plot(*web.points(median).T, color=GREY, ls="--", lw=0.6)
         axes.plot(*web.points(own).T, color=BLUE, marker="o", ms=2, lw=1.1)
         axes.fill(*web.points(own).T, color=BLUE, alpha=0 if np.isnan(own).any() else 0.15, lw=0)
-        axes.text(centre[0], centre[1] + 1.1, wrapped(label, 22), ha="center", va="bottom", size=7)
+        axes.text(centre[0], centre[1] + 1.1, wrapped(label, 20), ha="center", va="bottom", size=7)
     canvas.legend = [
         Line2D([], [], color=BLUE, marker="o", ms=2, lw=1.1, label="the model"),
         Line2D([], [], color=GREY, ls="--", lw=0.8, label="the median of all models"),

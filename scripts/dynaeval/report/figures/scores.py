@@ -40,7 +40,6 @@ def draw_panel(axes: Axes, grid: Grid, at: int) -> None:
 
 
 def scores_figure(grid: Grid) -> Canvas:
-    grid = grid.ranked()
     labels, notes = labels_of(grid)
     legend = [
         Line2D([], [], color=colour, ls=style, lw=0.9, label=f"baseline: {name}")

@@ -70,7 +70,7 @@ async function thumbnail(address, caption, draw) {
   const image = Object.assign(new Image(), { src: address });
   await image.decode();
   const canvas = Object.assign(element("canvas", ""), { width: image.width, height: image.height });
-  const context = canvas.getContext("2d");
+  const context = canvas.getContext("2d", { willReadFrequently: true });
   context.drawImage(image, 0, 0);
   draw?.(context);
   return element("figure", "", canvas, element("figcaption", "", caption));

@@ -1,0 +1,80 @@
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from PIL import Image
+from report.scripted import KEY
+
+from dynaeval.files import write_json
+from dynaeval.media.masks import encode
+from dynaeval.models.clip import Clip
+from dynaeval.models.sam2 import Sam2
+from dynaeval.records import MaskItem, Picture, Reply
+from dynaeval.report.colours import MASK_COLOURS
+from dynaeval.report.figures.overlays import OPACITY, mask_lines
+from dynaeval.report.provenance import about_entry, without_secrets
+
+
+def test_each_dataset_has_its_figures_in_both_formats(results):
+    each = [
+        f"{name}-{kind}"
+        for name in ("dynamicvl", "choice", "dynbench")
+        for kind in ("scores", "tasks", "radar", "masks")
+    ]
+    expected = {*each, "dynamicvl-changes", "dynbench-accuracy_jf", "own-scores", "own-tasks"}
+    for suffix in ("png", "pdf"):
+        assert {file.stem for file in results.glob(f"figures/*.{suffix}")} == expected
+    assert b"/Type3" not in (results / "figures/choice-scores.pdf").read_bytes()
+
+
+def test_an_overlay_tells_hits_misses_and_false_marks_apart():
+    Image.new("RGB", (4, 1)).save("black.png")
+    truth, guess = encode(np.array([[0, 1, 0, 1]])), encode(np.array([[0, 0, 1, 1]]))
+    item = MaskItem(id="1", subset="s", group="g", media=(Picture("black.png"),), masks={0: truth})
+    (line,) = mask_lines(item, [Reply(masks={0: guess}), None])
+    colours = ["black", *(MASK_COLOURS[name] for name in ("missed", "wrongly marked", "true and marked"))]
+    np.testing.assert_allclose(line.cells[2][0], OPACITY * 255 * np.array([*map(to_rgb, colours)]), atol=1)
+    assert line.cells[3] == "no reply"
+
+
+def test_snakemakes_own_report_has_the_captioned_outputs(results):
+    page = (results.parent / "snakemake.html").read_text()
+    for expected in ("choice-radar.png", "dynbench-masks.csv", "provenance.json", "Paired differences"):
+        assert expected in page
+
+
+def test_provenance_has_versions_settings_and_prompts_but_no_key(results):
+    record = json.loads((results / "provenance.json").read_text())
+    assert record["software"]["libraries"]["snakemake"] == version("snakemake")
+    assert record["models"]["chat"]["settings"]["blind"] is True
+    (run,) = (one for one in record["runs"] if one["model"] == "chat")
+    assert len(set(run["prompts"].values())) == 2
+    assert "fake-1" in str(run["details"])
+    for file in (results / "provenance.json", results / "report.html", *results.glob("report/**/*.js")):
+        assert KEY not in file.read_text()
+
+
+def test_weights_are_recorded_by_commit_or_by_content():
+    Path("mine").mkdir()
+    model, segmenter = (
+        Clip(name="a", backend="clip", model="mine"),
+        Sam2(name="a", backend="sam2", model="org/sam"),
+    )
+    write_json(segmenter.checkpoint.pin, {"commit": "abc"})
+    found = []
+    for content in ("one", "retrained"):
+        Path("mine/model.safetensors").write_text(content)
+        found.append(about_entry(model, [segmenter])["weights"])
+    assert found[0]["org/sam"] == "abc"
+    assert found[0]["mine"] != found[1]["mine"]
+
+
+def test_only_secrets_are_left_out():
+    kept = {"max_new_tokens": 5, "api_key_env": "MY_KEY", "eos_token": "</s>"}
+    secret = {
+        "options": [{"hf_token": KEY, "extra_headers": {"x": KEY}, "proxy": f"http://me:{KEY}@localhost"}]
+    }
+    assert without_secrets(kept) == kept
+    assert KEY not in str(without_secrets(secret))
