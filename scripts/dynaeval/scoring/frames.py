@@ -1,7 +1,7 @@
 """J, F and the DAVIS F of one frame, worked out on the masks' bounding box only."""
 
 import math
-from functools import cache
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -13,20 +13,18 @@ DAVIS_TOLERANCE = 0.008  # of the image's diagonal
 cv2.setNumThreads(1)
 
 
-@cache
-def diamond(radius: int) -> np.ndarray:
-    steps = np.abs(np.arange(-radius, radius + 1))
-    return (steps[:, None] + steps <= radius).astype(np.uint8)
+# A shape, as how far it reaches sideways at each distance up or down.
+Reach = Sequence[int]
+DIAMOND = range(BAND_WIDTH, -1, -1)
+BAND_KERNEL = cv2.getStructuringElement(cv2.MORPH_DIAMOND, (2 * BAND_WIDTH + 1,) * 2)
 
 
-@cache
-def disk(radius: int) -> np.ndarray:
-    squares = np.arange(-radius, radius + 1) ** 2
-    return (squares[:, None] + squares <= radius**2).astype(np.uint8)
+def disk(radius: int) -> Reach:
+    return [math.isqrt(radius**2 - rows**2) for rows in range(radius + 1)]
 
 
 def inner_band(mask: np.ndarray) -> np.ndarray:
-    return mask ^ cv2.erode(mask, diamond(BAND_WIDTH), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    return mask ^ cv2.erode(mask, BAND_KERNEL, borderType=cv2.BORDER_CONSTANT, borderValue=0)
 
 
 def davis_boundary(mask: np.ndarray) -> np.ndarray:
@@ -34,13 +32,30 @@ def davis_boundary(mask: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8), anchor=(0, 0))
 
 
-def f_measure(guess: np.ndarray, truth: np.ndarray, reach: np.ndarray) -> float:
+def widened(pixels: np.ndarray, row_length: int, reach: Reach) -> np.ndarray:
+    """Dilates every bit of a flattened image. The cost grows with the radius, and OpenCV's with its square."""
+    result, wide, width = np.zeros_like(pixels), pixels.copy(), 0
+    for rows in reversed(range(len(reach))):
+        while width < reach[rows]:
+            width += 1
+            wide[width:] |= pixels[:-width]
+            wide[:-width] |= pixels[width:]
+        if (shift := rows * row_length) < len(pixels):
+            result[shift:] |= wide[: len(pixels) - shift]
+            result[: len(pixels) - shift] |= wide[shift:]
+    return result
+
+
+def f_measure(guess: np.ndarray, truth: np.ndarray, reach: Reach) -> float:
     """How well two outlines agree, where a pixel within `reach` of the other outline is a hit."""
     sizes = np.count_nonzero(guess), np.count_nonzero(truth)
     if not all(sizes):
         return float(not any(sizes))
-    precision = np.count_nonzero(guess & cv2.dilate(truth, reach)) / sizes[0]
-    recall = np.count_nonzero(truth & cv2.dilate(guess, reach)) / sizes[1]
+    # A bit for each outline, so that one pass widens both. The margin keeps a row from reaching the next.
+    both = cv2.copyMakeBorder(guess + truth + truth, 0, 0, 0, reach[0], cv2.BORDER_CONSTANT, value=0)
+    near = widened(both.ravel(), both.shape[1], reach).reshape(both.shape)[:, : guess.shape[1]]
+    met = (near == 3).view(np.uint8)  # an outline is near itself, so this is where it is near the other too
+    precision, recall = np.count_nonzero(guess & met) / sizes[0], np.count_nonzero(truth & met) / sizes[1]
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
@@ -58,6 +73,6 @@ def frame_scores(guess: np.ndarray, truth: np.ndarray) -> tuple[float, float, fl
     guess, truth = guess[window], truth[window]
     return (
         np.count_nonzero(guess & truth) / np.count_nonzero(guess | truth),
-        f_measure(inner_band(guess), inner_band(truth), diamond(BAND_WIDTH)),
+        f_measure(inner_band(guess), inner_band(truth), DIAMOND),
         f_measure(davis_boundary(guess), davis_boundary(truth), disk(radius)),
     )
