@@ -83,6 +83,7 @@ def test_a_card_shows_prompt_reply_truth_and_reasons_as_text(page):
     assert field(card, "Reply").text_content() == MARKUP
     assert field(card, "Judge strict").text_content() == f"COR 1  Because {MARKUP}"
     assert card.locator("canvas").count() == 1
+    expect(page.locator("#remarks")).to_contain_text("blind: shown no media; the judge lenient cannot tell")
     assert page.locator("#items img, #items b, #leaderboard b").count() == 0
 
 
@@ -90,7 +91,7 @@ def test_a_card_shows_prompt_reply_truth_and_reasons_as_text(page):
     ("menus", "name"),
     [
         ({"dataset": "dynbench", "outcome": "partial"}, "Masks"),
-        ({"dataset": "dynamicvl", "subset": "SCD-Adjacent"}, "Its change"),
+        ({"dataset": "dynamicvl", "subset": "SCD-Adjacent"}, "Predicted"),
     ],
 )
 def test_masks_are_painted(page, menus, name):

@@ -91,7 +91,8 @@ def about_dataset(config: Config, dataset: Dataset) -> dict[str, Any]:
 
 
 def about_run(entry: Entry, dataset: Dataset) -> dict[str, Any]:
-    folder, prompts = REPLIES / entry.name / dataset.name, defaultdict(hashlib.sha256)
+    folder = REPLIES / entry.name / dataset.name
+    prompts: dict[str, Any] = defaultdict(hashlib.sha256)
     details: dict[str, list[Any]] = defaultdict(list)
     for subset, reply in read_by_subset(folder, Asked) if isinstance(entry, Model) else ():
         prompts[subset].update(f"{reply.prompt}\0".encode())

@@ -1,6 +1,6 @@
 """Which figures stand in which table, and under which heading."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dynaeval.benchmarks.choice import DIMENSIONS, TASKS
@@ -43,7 +43,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Shape:
-    tables: dict[str, tuple[str, Sequence[Heading]]]  # by file name: what it holds, and its columns
+    tables: Mapping[str, tuple[str, Sequence[Heading]]]  # by file name: what it holds, and its columns
     tasks: Sequence[Heading]  # the heat map's columns
     abilities: Sequence[Heading]  # the radar's spokes
     short: Sequence[Heading] = ()  # for headline figures, where subset and metric would be too long
@@ -117,7 +117,7 @@ def generic(found: Sequence[Heading]) -> Shape:
     accuracy = [one for one in found if one.metric.startswith("accuracy")]
     judged = [one for one in found if is_grade(one.metric) or one.metric in RATES]
     masks = [one for one in found if one not in {*accuracy, *judged}]
-    tables: dict[str, tuple[str, Sequence[Heading]]] = {
+    tables = {
         "accuracy": ("accuracy", accuracy),
         "judged": ("written answers", judged),
         "masks": ("masks", masks),

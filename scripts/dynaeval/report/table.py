@@ -87,7 +87,7 @@ def markdown(table: Table) -> str:
         ["-" * (width - 1) + ("-" if is_left else ":") for width, is_left in zip(widths, left, strict=True)],
     )
     pads = [str.ljust if is_left else str.rjust for is_left in left]
-    lines = [" | ".join(pad(*cell) for pad, *cell in zip(pads, row, widths, strict=True)) for row in grid]
+    lines = [" | ".join(pads[at](cell, widths[at]) for at, cell in enumerate(row)) for row in grid]
     footnotes = [f"({number}) {note}" for number, note in enumerate(table.footnotes(), 1)]
     blocks = [
         markdown_text(table.caption),
@@ -154,7 +154,7 @@ def latex_table(table: Table) -> str:
         cells[0] += f"$^{{{marks}}}$" if (marks := table.marks(at)) else ""
         lines += [r"\midrule"] if at and at in table.lines_above else []
         lines += [" & ".join(cells) + r" \\"]
-    lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize\raggedright"]
+    lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\footnotesize"]
     lines += [rf"{latex_text(note)}\par" for note in table.notes]
     lines += [rf"$^{{{at}}}${latex_text(note)}\par" for at, note in enumerate(table.footnotes(), 1)]
     return "\n".join([*lines, r"\end{table}", ""])

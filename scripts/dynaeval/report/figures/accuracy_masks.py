@@ -27,10 +27,11 @@ def accuracy_masks_figure(grid: Grid) -> Canvas:
         (x, *across), (y, *up) = (
             [100 * (one or 0) for one in (row.value, row.ci_low, row.ci_high)] for row in rows if row
         )
-        axes.plot([*across, None, x, x], [y, y, None, *up], color=BLUE, alpha=0.35, lw=0.8)  # type: ignore[arg-type]
+        axes.plot(across, [y, y], [x, x], up, color=BLUE, alpha=0.35, lw=0.8)
         axes.plot(x, y, "o", color=BLUE, ms=10, mec="white", mew=0.5, zorder=2 + number, clip_on=False)
-        middle = {"ha": "center", "va": "center_baseline"}
-        axes.text(x, y, str(number), color="white", size=6, zorder=2.5 + number, **middle)  # type: ignore[arg-type]
+        axes.text(
+            x, y, str(number), color="white", size=6, zorder=2.5 + number, ha="center", va="center_baseline"
+        )
         line = 1 - 0.125 * (number - 0.5) / SIDE
         axes.text(
             1.1, line, str(number), transform=axes.transAxes, ha="right", va="center", size=7, color=BLUE

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -72,7 +73,12 @@ class Canvas:
             longest = max(len(str(handle.get_label())) for handle in self.legend)
             columns = max(1, int(width / (0.5 + 0.053 * longest)))
             corner = (left, boxes[0].y0 - 0.08)
-            place = {"loc": "upper left", "bbox_to_anchor": corner, "borderaxespad": 0, "borderpad": 0}
+            place: dict[str, Any] = {
+                "loc": "upper left",
+                "bbox_to_anchor": corner,
+                "borderaxespad": 0,
+                "borderpad": 0,
+            }
             add(figure.legend(handles=self.legend, ncols=columns, fontsize=7.5, **place))
         sentences = (f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in self.notes)
         lines = wrapped(" ".join(sentences), int(19 * width))

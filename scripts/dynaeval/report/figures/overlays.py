@@ -1,17 +1,18 @@
 """Masks and change maps over their images: the truth, and the best few models."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
+from pycocotools import mask as coco
 
 from dynaeval.files import digest
 from dynaeval.layout import REPLIES
 from dynaeval.media.images import load_pictures
-from dynaeval.media.masks import read_map, read_mask
+from dynaeval.media.masks import as_coco, packed, packed_map, read_map, read_mask
 from dynaeval.records import ChangeItem, Kind, MaskItem, Picture, Reply, Video
 from dynaeval.report.colours import COVER_COLOURS, MASK_COLOURS
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
@@ -30,17 +31,23 @@ class Line:
     cells: list[np.ndarray | str]  # a picture, or why there is none
 
 
+def turn_of(item: Example) -> tuple[bool, str]:
+    """A seeded order, with items that have nothing to show last."""
+    if isinstance(item, MaskItem):
+        shows = any(coco.area(as_coco(packed(mask))) for mask in item.masks.values())
+    else:
+        shows = bool(packed_map(item.change).codes)
+    return not shows, digest([item.subset, item.id])
+
+
 def examples_of(dataset: str) -> dict[Kind, list[Example]]:
-    """A seeded few of each kind, from different scenes, whatever the models made of them."""
-    kept: dict[Kind, list[tuple[str, Example]]] = {}
-    for item in read_items(dataset):
-        if isinstance(item, Example):
-            ranked = sorted(
-                [*kept.get(item.kind, []), (digest([item.subset, item.id]), item)], key=lambda one: one[0]
-            )
-            by_scene = {one[1].group: one for one in reversed(ranked)}
-            kept[item.kind] = heapq.nsmallest(EXAMPLES[item.kind], by_scene.values(), lambda one: one[0])
-    return {kind: [item for _, item in ranked] for kind, ranked in kept.items()}
+    """A few of each kind, from different scenes, whatever the models made of them."""
+    kept: dict[Kind, list[Example]] = {}
+    for _, scene in groupby(read_items(dataset), lambda item: item.group):
+        own = sorted((item for item in scene if isinstance(item, Example)), key=turn_of, reverse=True)
+        for kind, first in {item.kind: item for item in own}.items():
+            kept[kind] = sorted([*kept.get(kind, []), first], key=turn_of)[: EXAMPLES[kind]]
+    return kept
 
 
 def replies_to(model: str, dataset: str, items: Sequence[Example]) -> dict[Key, Reply]:

@@ -25,7 +25,7 @@ class Web:
         self.axes, self.centre, self.radius = axes, np.array(centre), radius
         self.directions = np.column_stack([np.sin(angles), np.cos(angles)])
         rings = [self.points(np.full(spokes, ring)) for ring in RINGS]
-        lines = [*rings, *([self.centre, end] for end in rings[-1])]
+        lines = [*rings, *(np.array([self.centre, end]) for end in rings[-1])]
         axes.add_collection(LineCollection(lines, colors=FAINT, linewidths=0.6, zorder=0))
 
     def points(self, shares: np.ndarray) -> np.ndarray:
@@ -38,13 +38,15 @@ class Web:
             side = "left" if x > 0.2 else "right" if x < -0.2 else "center"
             level = "bottom" if y > 0.6 else "top" if y < -0.6 else "center"
             reach = self.radius * (1.12 if side == "center" else 1.05)
-            self.axes.text(*(self.centre + reach * np.array([x, y])), name, ha=side, va=level, size=size)
+            self.axes.text(
+                self.centre[0] + reach * x, self.centre[1] + reach * y, name, ha=side, va=level, size=size
+            )
 
     def mark_rings(self) -> None:
         between = self.directions[:2].mean(0)
         for ring in RINGS:
-            place = self.centre + ring * between
-            self.axes.text(*place, f"{ring:.0%}", size=6, color=GREY, ha="center", va="center")
+            x, y = self.centre + ring * between
+            self.axes.text(x, y, f"{ring:.0%}", size=6, color=GREY, ha="center", va="center")
 
 
 def plain_panel(canvas: Canvas, inches: float, x: tuple[float, float], y: tuple[float, float]) -> Axes:
@@ -87,7 +89,7 @@ def radar_figure(grid: Grid) -> Canvas:
         axes.plot(*web.points(median).T, color=GREY, ls="--", lw=0.6)
         axes.plot(*web.points(own).T, color=BLUE, marker="o", ms=2, lw=1.1)
         axes.fill(*web.points(own).T, color=BLUE, alpha=0 if np.isnan(own).any() else 0.15, lw=0)
-        axes.text(centre[0], centre[1] + 1.1, wrapped(label, 20), ha="center", va="bottom", size=7)
+        axes.text(centre[0], centre[1] + 1.1, wrapped(label, 22), ha="center", va="bottom", size=6.5)
     canvas.legend = [
         Line2D([], [], color=BLUE, marker="o", ms=2, lw=1.1, label="the model"),
         Line2D([], [], color=GREY, ls="--", lw=0.8, label="the median of all models"),

@@ -101,7 +101,8 @@ function filter() {
   const name = offer("dataset", index.datasets.map((one) => [one.name, one.name]));
   const dataset = index.datasets.find((one) => one.name === name);
   const model = offer("model", dataset.models.map(([one]) => [one, one]));
-  const codes = new Map(dataset.models).get(model);
+  const [, codes, remarks] = dataset.models.find(([one]) => one === model) ?? [];
+  byId("remarks").textContent = remarks ?? "";
   matches = (codes ? dataset.subsets : [])
     .flatMap(([subset, members]) => members.map((at) => ({ at, subset, outcomes: outcomesOf(codes[at]) })))
     .filter((match) => match.outcomes.length);

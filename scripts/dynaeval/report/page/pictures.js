@@ -55,7 +55,7 @@ function paint(context, classes, colours) {
   context.putImageData(image, 0, 0);
 }
 
-function outline(context, corners, colour) {
+function outline(context, corners, colour, lineWidth) {
   const [x, y] = [0, 1].map((axis) => corners.reduce((sum, one) => sum + one[axis], 0) / corners.length);
   const angle = (corner) => Math.atan2(corner[1] - y, corner[0] - x);
   context.beginPath();
@@ -63,7 +63,7 @@ function outline(context, corners, colour) {
     context.lineTo(corner[0] * context.canvas.width, corner[1] * context.canvas.height);
   }
   context.closePath();
-  Object.assign(context, { strokeStyle: colour, lineWidth: 2 }).stroke();
+  Object.assign(context, { strokeStyle: colour, lineWidth }).stroke();
 }
 
 async function thumbnail(address, caption, draw) {
@@ -101,10 +101,10 @@ async function strips(item, answer, thumbnails) {
     const colours = [["truth", index.colours.mask[2][1]], ["read from the reply", index.colours.mask[1][1]]];
     const boxed = await strip(all, (context, at) => {
       if (at) return;
-      outline(context, item.corners, colours[0][1]);
+      outline(context, item.corners, colours[0][1], 4);
       if (!answer.read) return;
       const [left, top, right, bottom] = answer.read;
-      outline(context, [[left, top], [right, top], [right, bottom], [left, bottom]], colours[1][1]);
+      outline(context, [[left, top], [right, top], [right, bottom], [left, bottom]], colours[1][1], 1.5);
     });
     return [["Pictures", [...boxed, keyOf(colours)]]];
   }
@@ -120,7 +120,7 @@ async function strips(item, answer, thumbnails) {
   }
   if (item.kind === "change") {
     const maps = (layers) => strip(all, (context, at) => paint(context, on(layers, at, context), colours));
-    lines.push(["True change", await maps(item.layers)], ["Its change", [...(await maps(answer.layers)), keyOf(colours)]]);
+    lines.push(["True change", await maps(item.layers)], ["Predicted", [...(await maps(answer.layers)), keyOf(colours)]]);
   }
   return lines;
 }
