@@ -23,7 +23,7 @@ def test_each_dataset_has_its_figures_in_both_formats(results):
         for name in ("dynamicvl", "choice", "dynbench")
         for kind in ("scores", "tasks", "radar", "masks")
     ]
-    expected = {*each, "dynamicvl-changes", "dynbench-accuracy_jf", "own-scores", "own-tasks"}
+    expected = {*each, "dynamicvl-changes", "dynbench-accuracy_jf", "own-scores", "own-tasks", "own-radar"}
     for suffix in ("png", "pdf"):
         assert {file.stem for file in results.glob(f"figures/*.{suffix}")} == expected
     assert b"/Type3" not in (results / "figures/choice-scores.pdf").read_bytes()

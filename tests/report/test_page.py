@@ -56,7 +56,7 @@ def test_the_leaderboard_sorts_with_blanks_last_and_the_figures_show(page):
         assert [name.rstrip("1") for name in names.all_text_contents()] == ["able", "letters_only"][::order]
     page.click("nav >> text=Figures")
     page.locator("#figures img").first.evaluate("image => image.decode()")
-    assert page.locator("#figures img").count() == 16
+    assert page.locator("#figures img").count() == 17
 
 
 def test_the_filters_find_what_the_score_files_hold(page, results):

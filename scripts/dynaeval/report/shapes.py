@@ -123,7 +123,9 @@ def generic(found: Sequence[Heading]) -> Shape:
         "masks": ("masks", masks),
     }
     main = ("accuracy", "mean", "giou", "jf", "sek")
-    tasks = [Heading(one.subset, one.metric, str(one)) for one in found if one.metric in main]
+    tasks = [
+        Heading(one.subset, one.metric, str(one)) for one in found if one.metric.partition("@")[0] in main
+    ]
     tasks = [one for one in tasks if one.subset != "Overall"] or tasks
     return Shape(tables, tasks, tasks)
 
