@@ -1,24 +1,7 @@
-import json
-
 from dynaeval.downloads.datasets import SOURCES, marker
 from dynaeval.layout import CHECKPOINTS
-from dynaeval.models.base import Model
 from dynaeval.protocol.sources import SOURCE_FOLDER
-
-
-def download_job(what, name, **more):
-    """With no version of our code: an edit must not call for a network, or move a branch's pin."""
-    return json.dumps({"stage": "download", "what": what, "name": name, **more, "stale_unless": {}})
-
-
-def every_download(wildcards):
-    for entry, dataset in plan.config.runs():
-        yield from (*dataset.needs(), *plan.config.release_files(dataset))
-        judges = plan.config.judges if dataset.has_written_answers else []
-        for model in (entry, *plan.helpers(entry.name), *judges):
-            if isinstance(model, Model):
-                yield from (one.pin for one in model.checkpoints() if not one.is_local)
-
+from dynaeval.workflow.downloads import download_job, every_download
 
 for benchmark_name, split_name in sorted(
     {(one.benchmark, one.split) for one in plan.config.datasets if one.benchmark in SOURCES}
@@ -70,5 +53,5 @@ rule download_prompts:
 
 rule download:
     input:
-        lambda w: list(dict.fromkeys(every_download(w))),
+        lambda w: list(dict.fromkeys(every_download(plan))),
     localrule: True

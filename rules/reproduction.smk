@@ -1,16 +1,12 @@
-from dynaeval.layout import ITEMS
 from dynaeval.protocol.papers import published_runs
 
-
-def runs_in_the_papers(wildcards):
-    runs = [(entry.name, dataset.name) for entry, dataset in published_runs(plan.config)]
-    folders = [folder / model / dataset for model, dataset in runs for folder in (REPLIES, SCORES)]
-    return [*sorted({ITEMS / dataset for _, dataset in runs}), *folders]
+RUNS_IN_THE_PAPERS = [(entry.name, dataset.name) for entry, dataset in published_runs(plan.config)]
 
 
 rule reproduction:
     input:
-        runs_in_the_papers,
+        sorted({f"results/items/{dataset}" for _, dataset in RUNS_IN_THE_PAPERS}),
+        [folder / model / dataset for model, dataset in RUNS_IN_THE_PAPERS for folder in (REPLIES, SCORES)],
     output:
         "results/tables/reproduction.csv",
     log:

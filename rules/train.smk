@@ -2,11 +2,6 @@ from dynaeval.models.change_detector import TRAINED
 from dynaeval.workflow.plan import local_files
 
 
-def train_job(wildcards):
-    model = plan.models[wildcards.model]
-    return job("train", local_files(model), model=model, split=plan.datasets[model.train].split)
-
-
 rule train:
     input:
         data=lambda w: f"results/items/{plan.models[w.model].train}",
@@ -21,7 +16,7 @@ rule train:
     resources:
         **resources_of(lambda w: plan.models[w.model]),
     params:
-        job=train_job,
+        job=lambda w: job("train", local_files(plan.models[w.model]), model=plan.models[w.model]),
         python=lambda w: python_of(plan.models[w.model]),
     shell:
         MODEL_JOB

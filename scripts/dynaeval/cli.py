@@ -18,7 +18,7 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("run", help="run the workflow here; takes Snakemake's arguments")
 
     check = commands.add_parser("check", help="check the config, data and keys, and count the requests left")
-    check.add_argument("--configfile", type=Path, help="by default, the demo")
+    check.add_argument("--configfile", type=lambda path: Path(packaged(path)), help="by default, the demo")
     check.add_argument("--only", help="models, datasets or benchmarks, separated by commas")
 
     score = commands.add_parser("score", help="score saved outputs, without the workflow")
@@ -31,10 +31,16 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def packaged(argument: str) -> str:
+    """The profiles and configs that come with dynaeval serve in any folder that has none of that name."""
+    is_ours = argument.startswith(("profiles/", "config/")) and (WORKFLOW / argument).exists()
+    return str(WORKFLOW / argument) if is_ours and not Path(argument).exists() else argument
+
+
 def main() -> int:
     if sys.argv[1:2] == ["run"]:
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-        os.execv(sys.executable, [*snakemake, *sys.argv[2:]])
+        os.execv(sys.executable, [*snakemake, *map(packaged, sys.argv[2:])])
     arguments = vars(parser().parse_args())
     try:
         if arguments.pop("command") == "check":

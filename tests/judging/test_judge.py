@@ -4,6 +4,7 @@ import re
 import pytest
 from fake_api import FakeApi, completion, error, text_of
 
+from dynaeval.benchmarks.custom import Custom
 from dynaeval.judging.criteria import as_tags, read_judgement
 from dynaeval.judging.judge import ATTEMPTS, answer_cases, check_cases, judge_cases
 from dynaeval.models.openai import OpenAI
@@ -42,7 +43,7 @@ def rows_for(texts, respond):
     replies = {("DTC", str(at)): Reply(text=text) for at, text in enumerate(texts)}
     judgements, calls = judged(respond, answer_cases(ITEMS, replies))
     scores = with_grades(score_items(ITEMS, replies), ITEMS, {"first": judgements, "second": judgements})
-    return {row.metric: row for row in summarise(scores, ())}, calls
+    return {row.metric: row for row in summarise(scores, Custom.rollups)}, calls
 
 
 def test_empty_and_missing_answers_get_0_without_a_call():
@@ -51,6 +52,7 @@ def test_empty_and_missing_answers_get_0_without_a_call():
     assert "secret" not in text_of(calls[0].body)
     assert calls[0].body["response_format"]["type"] == "json_schema"
     assert (rows["TC"].value, rows["mean@second"].value) == (1, pytest.approx(3.5 / 3))
+    assert rows["mean@second"].subset == "Overall"
     assert (rows["mean"].n, rows["mean"].n_unparsed, rows["mean"].n_failed) == (3, 1, 1)
 
 

@@ -66,7 +66,7 @@ def detector(encoders):
 
 
 def train(model):
-    run(model, "train")
+    run(model)
 
 
 def towns(split, count):
@@ -262,9 +262,9 @@ def test_bad_data_is_named(detector, pairs):
 
 
 def test_test_data_is_not_trained_on_nor_training_data_scored(detector, pairs):
-    with pytest.raises(UserError, match="towns needs `split: train`"):
-        run(detector(), "test")
     raw = yaml.safe_load(EXAMPLE.read_text())
+    with pytest.raises(ValueError, match="needs `split: train`"):
+        Config(**raw | {"datasets": [dataset | {"split": "test"} for dataset in raw["datasets"]]})
     assert [dataset.name for _, dataset in parse_settings(Config, raw, "").runs()] == ["towns"]
     raw["models"][0]["train"] = "town-train"
     with pytest.raises(UserError, match="did you mean `towns-train`"):

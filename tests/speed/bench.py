@@ -133,7 +133,20 @@ def idle(options):
         show(f"nothing to do, {name} config", empty, ours, f"{ours / empty:.1f} times an empty Snakefile")
 
 
-ROWS = {row.__name__: row for row in (dynbench, dynamicvl, vllm, siglip, api, masks, idle)}
+def scale(options):
+    from scale_rows import compare
+
+    small, large = compare(*((3, 2500) if options.small else (30, 25_000)))
+    growth = f"{large.seconds / small.seconds:.1f} times the time; {small.peak_mb} and {large.peak_mb} MB"
+    show(
+        f"after inference, {small.items:,} against {large.items:,} items",
+        small.seconds,
+        large.seconds,
+        growth,
+    )
+
+
+ROWS = {row.__name__: row for row in (dynbench, dynamicvl, vllm, siglip, api, masks, idle, scale)}
 
 
 def run_row(name, options):

@@ -47,6 +47,10 @@ class MaskTask(Struct):
     question: str
 
 
+class Cameras(Struct):
+    fps: float | None = None
+
+
 class Sampling(Struct):
     frame_indices: list[int]
 
@@ -56,7 +60,7 @@ def read_video(root: Path, source: str, scene: str) -> Video:
     plain_source = re.sub("[^a-z]", "", source.lower())
     fps = next((rate for piece, rate in FRAME_RATES.items() if piece in plain_source), None)
     if (geometry := root / "geometry" / source / scene).is_dir():
-        fps = read_json(geometry / "cameras.json", dict).get("fps", fps)
+        fps = read_json(geometry / "cameras.json", Cameras).fps or fps
         video = replace(video, geometry=str(geometry))
     key_frames: list[int] = []
     if (file := root / "multi_json" / source / f"{scene}_frame_sampling.json").exists():

@@ -35,6 +35,6 @@ def values_of(image: Image.Image, path: str) -> np.ndarray:
         rows = zlib_ng.decompressobj().decompress(
             b"".join(image_chunks(data)), (image.width + 1) * image.height + 1
         )
-    except zlib_ng.error as error:
-        raise OSError(error) from None
+    except zlib_ng.error as error:  # type: ignore[misc]
+        raise OSError(str(error)) from None
     return np.asarray(Image.frombytes("L", image.size, zlib_ng.compress(rows, 0), "zip", "L"))

@@ -21,6 +21,15 @@ class Column:
         return f"{self.dataset} {self.subset} {self.metric}"
 
 
+def subsets_in(column: Column, dataset: Dataset, own: list[Column]) -> list[str]:
+    """Its own subset, and those that it rolls up."""
+    for rollup in dataset.reader.rollups:
+        if (rollup.subset, rollup.metric) == (column.subset, column.metric):
+            alike = [one.subset for one in own if one.metric == column.metric]
+            return [column.subset, *([subset for subset, _ in rollup.parts] or alike)]
+    return [column.subset]
+
+
 class Results:
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -42,7 +51,7 @@ class Results:
         return [column for column in found if column.dataset == dataset.name]
 
     def headlines(self, dataset: Dataset) -> list[Column]:
-        """The benchmark's headline figures; for a model with none of them, each subset's first figure."""
+        """The benchmark's headline figures; then the first figure of each subset that none of them covers."""
         columns = self.columns(dataset)
         chosen = [
             column
@@ -53,9 +62,9 @@ class Results:
         others: dict[Column, None] = {}
         for rows in self.rows.values():
             own = [column for column in rows if column.dataset == dataset.name]
-            if not set(own) & set(chosen):
-                firsts = {column.subset: column for column in reversed(own)}
-                others |= dict.fromkeys(reversed(firsts.values()))
+            covered = {subset for column in {*own} & {*chosen} for subset in subsets_in(column, dataset, own)}
+            firsts = {column.subset: column for column in reversed(own) if column.subset not in covered}
+            others |= dict.fromkeys(reversed(firsts.values()))
         return [*chosen, *others]
 
     def judge_of(self, column: Column) -> str | None:

@@ -33,7 +33,7 @@ def davis_boundary(mask: np.ndarray) -> np.ndarray:
 
 
 def widened(pixels: np.ndarray, row_length: int, reach: Reach) -> np.ndarray:
-    """Dilates every bit of a flattened image. The cost grows with the radius, and OpenCV's with its square."""
+    """Dilates every bit of a flattened image. The cost grows with the radius; OpenCV's with its square."""
     result, wide, width = np.zeros_like(pixels), pixels.copy(), 0
     for rows in reversed(range(len(reach))):
         while width < reach[rows]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dynaeval.benchmarks.base import Figure, Rollup
 from dynaeval.records import Row, Score
@@ -20,7 +21,15 @@ def figures_of(
         for name in metric_names(score):
             members[score.subset, name].append(score)
     figures = {figure: [(figure[1], own)] for figure, own in members.items()}
-    for rollup in rollups:
+    metrics = dict.fromkeys(metric for _, metric in members)
+    # A roll-up over all subsets is made for every judge: `mean@other` as well as `mean`.
+    for_others = [
+        replace(rollup, metric=metric)
+        for rollup in rollups
+        for metric in metrics
+        if not rollup.parts and metric.startswith(f"{rollup.metric}@")
+    ]
+    for rollup in (*rollups, *for_others):
         needed = rollup.parts or [figure for figure in members if figure[1] == rollup.metric]
         if (
             needed

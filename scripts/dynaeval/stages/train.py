@@ -30,9 +30,7 @@ def training_key(model: ChangeDetector, items: list[ChangeItem]) -> str:
     return digest([TRAINING_VERSION, PREPROCESSING_VERSION, model.checkpoint.version(), settings, data])
 
 
-def run(model: ChangeDetector, split: str) -> None:
-    if split != "train":
-        raise UserError(f"{model.name}: train: the dataset {model.train} needs `split: train`, not `{split}`")
+def run(model: ChangeDetector) -> None:
     items = [item for item in read_items(model.train) if isinstance(item, ChangeItem)]
     if not items:
         raise UserError(f"{model.name}: train: the dataset {model.train} has no change maps to learn from")
