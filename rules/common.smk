@@ -8,7 +8,7 @@ sys.path.insert(0, str(ROOT / "scripts"))
 from dynaeval.errors import UserError
 from dynaeval.layout import EXPORTS, LOGS, REPLIES, SCORES
 from dynaeval.workflow.environments import conda_file, interpreter
-from dynaeval.workflow.failures import report_at_exit, stop_on_user_error, without_commands
+from dynaeval.workflow.failures import cancel_report, report_at_exit, stop_on_user_error, without_commands
 from dynaeval.workflow.launch import shell_prefix
 from dynaeval.workflow.plan import Plan, any_of, job
 from dynaeval.workflow.resources import ModelResources, as_segmenter_of, is_light
@@ -44,12 +44,13 @@ wildcard_constraints:
 onstart:
     with stop_on_user_error():
         take_folder()
+    report_at_exit(STARTED)
     mark_stale_folders(workflow)
     model_resources.start()
 
 
-onerror:
-    report_at_exit(STARTED)
+onsuccess:
+    cancel_report()
 
 
 def workflow_environment(wildcards):

@@ -1,3 +1,4 @@
+import resource
 import shutil
 from multiprocessing import get_context
 from pathlib import Path
@@ -89,6 +90,21 @@ def test_a_model_with_nothing_to_answer_is_not_loaded_and_takes_no_gpu(monkeypat
     monkeypatch.setattr(Echo, "answer", lambda *_: pytest.fail("it was loaded"))
     monkeypatch.setattr("dynaeval.cache.claim_gpus", lambda: pytest.fail("it took a GPU"))
     assert newly_asked(request("a")) == []
+
+
+def test_a_disk_that_fills_within_a_reply_keeps_the_earlier_ones():
+    requests = [replace(request(letter * 1000), id=letter) for letter in "abcd"]
+
+    def job():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+        with pytest.raises(OSError, match="too large"):
+            ReplyCache(ECHO).fill(lambda: requests)
+
+    process = get_context("fork").Process(target=job)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    assert newly_asked(*requests) == ["c", "d"]
 
 
 def test_jobs_write_at_once():

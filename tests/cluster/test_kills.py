@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -155,8 +156,7 @@ def test_a_full_disk_at_any_stage_loses_nothing(request):
         # The disk grows a little each time that it has stopped a run.
         while (said := try_to_finish(study.config)) is not None:
             stops += 1
-            print(said.strip().splitlines()[-1])
-            assert "is full" in said or "No space left" in said, said
+            assert re.search("is full|No space left", said.splitlines()[-1]), said
             size = shutil.disk_usage(".").total + 48 * 1024
             subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
         assert stops >= 5

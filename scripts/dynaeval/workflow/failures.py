@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import re
 import shutil
 import sys
@@ -39,20 +40,26 @@ def cause_in(log: Path) -> str | None:
         return message[1].strip()
     if "Fatal Python error" in text:
         return f"a job crashed inside a library; see {log}"
-    return f"a job was killed, perhaps for lack of memory (`memory_gb`) or time (`hours`); see {log}"
+    return f"a job was cancelled or killed, perhaps for lack of `memory_gb` or `hours`; see {log}"
 
 
-def causes_since(started: float) -> list[str]:
-    if shutil.disk_usage(".").free < NEARLY_NO_SPACE:  # then the logs could not be written either
-        return [f"the disk that holds {Path.cwd()} is full; make room, and the same command goes on"]
+def report(folder: Path, started: float) -> None:
+    os.chdir(folder)  # Snakemake has left a `--directory` by now
     logs = [log for log in sorted(LOGS.rglob("*.log")) if log.stat().st_mtime >= started]
-    return list(dict.fromkeys(filter(None, map(cause_in, logs))))
+    causes = list(dict.fromkeys(filter(None, map(cause_in, logs))))
+    if shutil.disk_usage(folder).free < NEARLY_NO_SPACE:  # then the logs could not be written either
+        causes = [f"the disk that holds {folder} is full; make room, and the same command goes on"]
+    if causes:
+        print(*(f"\n{ERROR_MARK}{cause}" for cause in causes), sep="", file=sys.stderr)
 
 
 def report_at_exit(started: float) -> None:
-    """Snakemake has more to print after its `onerror`."""
-    if causes := causes_since(started):
-        atexit.register(print, *(f"\n{ERROR_MARK}{cause}" for cause in causes), sep="", file=sys.stderr)
+    """Snakemake has more to print after its `onerror`, and skips that hook when it fails itself."""
+    atexit.register(report, Path.cwd(), started)
+
+
+def cancel_report() -> None:
+    atexit.unregister(report)
 
 
 def without_commands(record: logging.LogRecord) -> bool:
