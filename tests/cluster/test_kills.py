@@ -113,6 +113,7 @@ def test_kills_at_random_moments_lose_nothing(study, kills):
         done += stops
 
 
+@pytest.mark.slow
 def test_a_second_run_is_refused_and_a_killed_runs_job_ends():
     config = {"datasets": [TOWNS], "models": [stand_in("hangs")]}
     with running(config) as run:
