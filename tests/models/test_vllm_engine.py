@@ -50,7 +50,11 @@ def widened(family):
     text = config.get_text_config()
     text.hidden_size, text.head_dim = 64, 32
     if "mrope_section" in text.rope_parameters:
-        text.rope_parameters["mrope_section"] = [6, 5, 5]
+        # transformers takes the interleaving for granted; vLLM reads it here, as Qwen3-VL ships it.
+        text.rope_parameters |= {
+            "mrope_section": [6, 5, 5],
+            "mrope_interleaved": config.model_type == "qwen3_vl",
+        }
         config.vision_config.out_hidden_size = config.vision_config.hidden_size = 64
     return config, processor
 

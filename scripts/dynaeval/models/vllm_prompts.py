@@ -101,13 +101,17 @@ class Prompter:
             ]
             pieces = (part.get("text") or self.placeholders[part["type"]] for part in parts)
             message["content"] = parts if self.takes_parts and self.info else "\n".join(pieces)
-        return self.tokenizer.apply_chat_template(
+        text = self.tokenizer.apply_chat_template(
             messages,
             chat_template=self.template,
             add_generation_prompt=True,
             tokenize=False,
             **self.template_options,
         )
+        if self.config.hf_config.model_type in ("qwen3_vl", "qwen3_vl_moe"):
+            # Each frame gets its own markers. The transformers that vLLM pins would keep this pair as well.
+            return text.replace("<|vision_start|><|video_pad|><|vision_end|>", "<|video_pad|>")
+        return text
 
     def _seen_size(self, engine_input: Any) -> tuple[int, int] | None:
         """From the grid of patches, if the model has one. Media in the engine's cache come without it."""
