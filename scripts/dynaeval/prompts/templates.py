@@ -8,7 +8,7 @@ PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 
 TEMPLATES = {
     # Before the media, and so shared by all of a site's questions.
-    "series": "These aerial images show one place in different years.",
+    "series": "These aerial images show one place in different years.\n",
     "date": "Year {date}:",
     "frame": "Frame {number}:",
     # After the media.
@@ -17,7 +17,7 @@ TEMPLATES = {
     "separated by commas.",
     "text": "{question}",
     "box": "{question}\n{scale}",
-    "mask": "{question}",
+    "mask": "{question}\nReply with the segmentation mask.",
     "mask_boxes": "{question}\nMark each such region{where} with a box [x1, y1, x2, y2]. {scale} "
     "Reply with the boxes only, or with the word none.",
     "track_box": "{question}\nFind the first frame that shows it, and mark it there with a box. {scale} "
