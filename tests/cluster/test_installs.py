@@ -27,7 +27,10 @@ def run(*line):
 def urls(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, ROOT)
-    return {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+    return {
+        "wheel": next(folder.glob("*.whl")).as_uri(),
+        "git": "git+" + ROOT.as_uri().replace("://", "://localhost"),
+    }
 
 
 @pytest.fixture
@@ -77,6 +80,10 @@ def test_conda_builds_a_back_ends_environment_and_runs_its_job(request, tmp_path
 
     request.addfinalizer(lambda: shutil.rmtree(tmp_path / "envs", ignore_errors=True))
     checkpoint = save_sa2va(Path("sa2va").absolute(), "Sa2VAChatModel")
+    # Written as the environment's older transformers, and so the real checkpoints, have it.
+    tokenizer = json.loads((checkpoint / "tokenizer_config.json").read_text())
+    tokenizer["additional_special_tokens"] = tokenizer.pop("extra_special_tokens", [])
+    (checkpoint / "tokenizer_config.json").write_text(json.dumps(tokenizer))
     model = {"name": "sa2va", "backend": "sa2va", "model": str(checkpoint), "trust_remote_code": True}
     clips = {"name": "clips", "benchmark": "dynbench", "generate": {"count": 1, "frames": 4, "pixels": 64}}
     snakemake({"datasets": [clips], "models": [model]}, "--sdm", "conda", "--conda-prefix", "envs")
