@@ -53,6 +53,12 @@ def test_only_picks_models_and_datasets(only, runs):
     assert [f"{model.name} {dataset.name}" for model, dataset in picked.runs()] == runs
 
 
+def test_a_key_that_stands_twice_is_refused():
+    Path("my.yaml").write_text("models: [a]\ndatasets: []\nmodels: [b]\n")
+    with pytest.raises(UserError, match=r"my\.yaml, line 3: `models` stands twice"):
+        config()
+
+
 def test_the_settings_page_is_current():
     import settings_reference
 

@@ -16,11 +16,11 @@ from tqdm import tqdm
 
 from dynaeval.errors import Unanswered
 from dynaeval.files import digest, file_digest, write_json
+from dynaeval.gpus import claim_gpus
 from dynaeval.layout import CACHE
 from dynaeval.media.images import PREPROCESSING_VERSION
 from dynaeval.models.base import Model
 from dynaeval.records import Clip, Part, Reply, Request
-from dynaeval.workflow.gpus import claim_gpus
 
 FORMAT = 1
 log = logging.getLogger(__name__)

@@ -60,6 +60,8 @@ def write_by_subset(folder: Path, records: Iterable[tuple[str, object]], about: 
 
 
 def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).exists():  # it is written last
+        raise UserError(f"{folder} is unfinished; delete it to have it made again")
     manifest: Manifest = read_json(folder / MANIFEST, Manifest)
     if manifest.format > FORMAT:
         raise UserError(

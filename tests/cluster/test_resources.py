@@ -10,12 +10,12 @@ from cluster.runs import executable
 from snakemake.utils import format as snakemake_format
 from workflows import ROOT
 
+from dynaeval.gpus import visible_gpus
 from dynaeval.models.azure import Azure
 from dynaeval.models.base import Predictions
 from dynaeval.models.openai import OpenAI
 from dynaeval.models.sam2 import Sam2
 from dynaeval.models.transformers import Transformers
-from dynaeval.workflow.gpus import visible_gpus
 from dynaeval.workflow.launch import shell_prefix
 from dynaeval.workflow.resources import ModelResources, as_segmenter_of, is_light, service_of
 
@@ -106,7 +106,7 @@ def test_which_jobs_need_no_queue_and_which_share_a_limit():
 
 def claimant(count):
     """A job of some other run on this machine, which holds its GPUs until its input closes."""
-    code = "from dynaeval.workflow.gpus import claim_gpus; print(*claim_gpus(), flush=True); open(0).read()"
+    code = "from dynaeval.gpus import claim_gpus; print(*claim_gpus(), flush=True); open(0).read()"
     names = {"JOB_GPUS": str(count), "JOB_GPU_LIST": "4,6,7", "PYTHONPATH": str(ROOT / "scripts")}
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen(

@@ -8,7 +8,6 @@ from pathlib import Path
 from dynaeval.asking import Asking
 from dynaeval.benchmarks.saved import SavedFolder
 from dynaeval.cache import ReplyCache
-from dynaeval.commands.score import usable_cores
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
 from dynaeval.errors import Problems
@@ -16,6 +15,7 @@ from dynaeval.judging.judge import answer_cases, check_cases, request_for
 from dynaeval.layout import WORKFLOW
 from dynaeval.models.base import Entry, Model, Predictions
 from dynaeval.predictions import import_replies
+from dynaeval.processes import usable_cores
 from dynaeval.records import Item, Reply, Request, TextItem
 from dynaeval.stages.items import checked_items
 from dynaeval.store import Key

@@ -1,6 +1,5 @@
 """`dynaeval score`: saved outputs to figures, with no workflow and no torch."""
 
-import os
 from pathlib import Path
 
 from dynaeval.benchmarks import benchmark_class
@@ -8,15 +7,12 @@ from dynaeval.benchmarks.saved import SavedFolder
 from dynaeval.errors import Problems, UserError
 from dynaeval.judging.saved import read_saved_judgements, saved_judges
 from dynaeval.predictions import import_replies
+from dynaeval.processes import usable_cores
 from dynaeval.records import BoxScale, Row
 from dynaeval.report.csv_files import write_scores_csv
 from dynaeval.scoring.grades import with_grades
 from dynaeval.scoring.items import score_items
 from dynaeval.scoring.summary import summarise
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def show(rows: list[Row]) -> None:

@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from dynaeval.errors import Problems, UserError
-from dynaeval.media.images import is_tiff, opened, read_tiff
+from dynaeval.media.images import is_tiff, read_tiff
+from dynaeval.media.opening import opened
 from dynaeval.records import ChangeItem, Item, MaskFile, MaskItem, Video
 
 

@@ -3,28 +3,21 @@
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from dynaeval.errors import UserError
-from dynaeval.limits import MAX_IMAGE_PIXELS
+from dynaeval.media.masks import read_mask
+from dynaeval.media.opening import opened, refuse_huge
 from dynaeval.media.video import decode_frames
 from dynaeval.records import Clip, Part, Picture
 
 # In every cache key: raise it when the same file would give other pixels.
 PREPROCESSING_VERSION = 1
-FORMATS = (
-    "PNG",
-    "JPEG",
-    "TIFF",
-    "WEBP",
-    "BMP",
-    "GIF",
-)  # not all that Pillow knows: EPS would run Ghostscript
 STRETCH_PERCENTILES = (2, 98)
 OVERLAY_COLOURS = {
     "red": (230, 25, 25),
@@ -37,26 +30,7 @@ OVERLAY_COLOURS = {
     "purple": (145, 30, 180),
 }
 
-# Our own limit takes the place of Pillow's, and is checked before any pixel is decoded.
-Image.MAX_IMAGE_PIXELS = None
 warnings.filterwarnings("ignore", "Dataset has no geotransform")
-
-
-def refuse_huge(path: str, width: int, height: int) -> None:
-    if width * height > MAX_IMAGE_PIXELS:
-        raise UserError(f"{path}: {width} x {height} is over the limit of {MAX_IMAGE_PIXELS:,} pixels")
-
-
-@contextmanager
-def opened(path: str) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path, formats=FORMATS) as image:
-            refuse_huge(path, *image.size)
-            yield image
-    except FileNotFoundError:
-        raise UserError(f"{path}: no such file") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise UserError(f"{path}: not a readable image ({error})") from None
 
 
 def is_tiff(path: str) -> bool:
@@ -130,8 +104,6 @@ def fitted_size(size: tuple[int, int], max_pixels: int | None) -> tuple[int, int
 
 
 def tint(image: Image.Image, picture: Picture) -> Image.Image:
-    from dynaeval.media.masks import read_mask
-
     pixels, colours = np.array(image), list(OVERLAY_COLOURS.values())
     for number, mask in enumerate(picture.overlay):
         on = read_mask(mask, pixels.shape[:2])

@@ -9,7 +9,7 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from dynaeval.errors import UserError
-from dynaeval.media.images import opened
+from dynaeval.media.opening import opened
 from dynaeval.media.png import values_of
 from dynaeval.records import COVERS, ChangeMap, Mask, MaskFile, Rle, RleMap
 

@@ -12,7 +12,8 @@ from cachetools import LRUCache
 from msgspec import Raw, Struct
 from PIL import Image
 
-from dynaeval.media.images import is_tiff, load_pictures, opened, pictures_in
+from dynaeval.media.images import is_tiff, load_pictures, pictures_in
+from dynaeval.media.opening import opened
 from dynaeval.models.chat import Message, chat_messages, stills_only
 from dynaeval.records import Picture, Reply, Request
 

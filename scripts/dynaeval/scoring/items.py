@@ -1,13 +1,10 @@
 """A score for every item, by its kind."""
 
-import multiprocessing
-import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from dynaeval.errors import Problems, UserError
+from dynaeval.processes import process_pool
 from dynaeval.records import Item, Kind, MaskFile, Reply, Score
 from dynaeval.scoring.answers import score_box, score_choice, score_text
 from dynaeval.scoring.masks import score_change, score_mask
@@ -42,17 +39,6 @@ def _score_or_fault(pair: Pair) -> Score | str:
         return f"{pair[0].subset}, item {pair[0].id}: {error}"
 
 
-def _end_with_parent() -> None:
-    """A pool's workers would otherwise wait for ever after a `kill -9`."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _decodes_pixels(reply: Reply | None) -> int:
     """How many images scoring this reply decodes. A run-length encoded still needs none."""
     if reply is None or not reply.masks:
@@ -70,7 +56,7 @@ def score_items(
     slow = [at for at, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
     done = {}
     if slow:
-        with ProcessPoolExecutor(threads, multiprocessing.get_context("fork"), _end_with_parent) as pool:
+        with process_pool(threads) as pool:
             results = pool.map(
                 _score_or_fault, [pairs[at] for at in slow], chunksize=1 + len(slow) // (32 * threads)
             )

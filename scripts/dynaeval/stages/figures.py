@@ -1,12 +1,11 @@
 """Draw every figure that the results allow."""
 
-import multiprocessing
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from dynaeval.config import Config
 from dynaeval.layout import FIGURES
+from dynaeval.processes import process_pool
 from dynaeval.report.figures.accuracy_masks import BOTH, accuracy_masks_figure, with_both
 from dynaeval.report.figures.canvas import Canvas
 from dynaeval.report.figures.heat_map import heat_map_figure
@@ -46,5 +45,5 @@ def run(config: Config, threads: int = 1) -> None:
         for grids in grids_of(Results(config))
         for name, drawing in drawings(grids)
     }
-    with ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool:
+    with process_pool(threads) as pool:
         list(pool.map(draw, wanted, wanted.values()))

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from dynaeval.errors import UserError
 from dynaeval.files import digest, file_digest
+from dynaeval.gpus import claim_gpus
 from dynaeval.layout import CACHE
 from dynaeval.media.images import PREPROCESSING_VERSION, pictures_in
 from dynaeval.media.masks import packed_map
@@ -15,7 +16,6 @@ from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.change_detector.recipe import TRAINING_VERSION, Recipe
 from dynaeval.records import ChangeItem
 from dynaeval.store import read_items
-from dynaeval.workflow.gpus import claim_gpus
 
 TRAININGS = CACHE / "trainings"  # <key>/, outside the rule's outputs, which a rerun deletes
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from dynaeval.files import digest
+from dynaeval.gpus import ON_OFFER, visible_gpus
 from dynaeval.models.base import Entry, LocalModel, Model
-from dynaeval.workflow.gpus import ON_OFFER, visible_gpus
 
 # On a cluster, unless the model's config says otherwise. The first two are for each GPU.
 THREADS = 4

@@ -29,6 +29,20 @@ def missing_paths(config: Config) -> Problems:
     return problems
 
 
+def refuse_repeated_keys(path: Path, node: yaml.Node | None) -> None:
+    """YAML would keep the last without a word, and so drop a whole list of models."""
+    if isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise UserError(f"{path}, line {key.start_mark.line + 1}: `{key.value}` stands twice")
+            seen.add(str(key.value))
+            refuse_repeated_keys(path, value)
+    elif isinstance(node, yaml.SequenceNode):
+        for value in node.value:
+            refuse_repeated_keys(path, value)
+
+
 def read_config_file(path: Path) -> dict[str, Any]:
     try:
         given = yaml.safe_load(read_text(path))
@@ -41,6 +55,8 @@ def read_config_file(path: Path) -> dict[str, Any]:
 
 def load_config(given: dict[str, Any], files: Sequence[Path]) -> Config:
     """The demo is used only where the user gives no config, so none of it leaks into a real run."""
+    for file in filter(Path.exists, map(Path, files)):
+        refuse_repeated_keys(file, yaml.compose(read_text(file).replace("\t", " "), yaml.SafeLoader))
     if not files and not SETTINGS_THAT_DEFINE_A_RUN & given.keys():
         given = read_config_file(WORKFLOW / "config/config.yaml") | given
     return parse_settings(Config, given, ", ".join(map(str, files)) or "config")
