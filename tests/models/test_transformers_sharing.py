@@ -10,7 +10,7 @@ import tiny_models as tiny
 import torch
 from msgspec.structs import replace
 from PIL import Image
-from speed.transformers_rows import lead_at_fork, our_replies, plain_generate, plain_replies
+from speed.transformers_rows import our_replies, plain_generate, plain_replies
 
 from dynaeval.models.transformers import Transformers, inputs, sharing
 from dynaeval.models.transformers import engine as engine_module
@@ -162,12 +162,6 @@ def test_a_short_and_a_long_prompt_on_different_images_in_one_batch(load):
     requests = ask((picture(0),), {"Why?": 8}) + ask((picture(1, (200, 120)),), {"What is there? " * 20: 8})
     engine = load(tiny.qwen2_5_vl)
     assert our_replies(engine, requests) == plain_replies(engine, requests)
-
-
-def test_the_benchmark_measures_the_lead_where_a_reply_forks(load):
-    engine, [request] = load(tiny.llama), ask((), {"Why?": 4})
-    best, second = our_logits(engine, [request])[request][0].topk(2).values.tolist()
-    assert lead_at_fork(engine, request, "Quite another reply.") == pytest.approx(best - second, abs=1e-3)
 
 
 def test_a_prefix_is_stored_once_and_few_are_kept(load, monkeypatch):

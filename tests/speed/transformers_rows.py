@@ -1,7 +1,6 @@
 """The transformers back end beside one processor call and one `generate` call for each question."""
 
 import time
-from dataclasses import dataclass
 
 import torch
 
@@ -34,26 +33,11 @@ def our_replies(engine, requests):
     return [replies[request].text for request in requests]
 
 
-def lead_at_fork(engine, request, ours):
-    """The logits by which plain `generate`'s token led the runner-up, where `ours` goes another way."""
-    length, output = plain_generate(engine, request, output_logits=True)
-    tokens = output.sequences[0, length:].tolist()
-    forks = (at for at in range(len(tokens)) if not ours.startswith(engine.text_of(tokens[: at + 1])))
-    best, second = output.logits[next(forks, -1)][0].topk(2).values.tolist()
-    return best - second
-
-
-@dataclass
-class Comparison:
-    plain_seconds: float
-    our_seconds: float
-    plain: list[str]
-    ours: list[str]
-    forks: dict[str, float]  # `lead_at_fork` by id, for replies that differ: bfloat16 can turn a near tie
-
-
 def compare(model, requests):
-    """Time both on one loaded model, after a question that pages the weights in and warms the kernels."""
+    """Seconds for the baseline and for ours, and the replies that differ, each with the plain one.
+
+    Both use one loaded model, after a question that pages the weights in and warms the kernels.
+    """
     engine = model.load()
     our_replies(engine, requests[:1])
     began = time.perf_counter()
@@ -61,8 +45,11 @@ def compare(model, requests):
     between = time.perf_counter()
     plain = plain_replies(engine, requests)
     plain_seconds = time.perf_counter() - between
-    replies = zip(requests, ours, plain, strict=True)
-    forks = {
-        request.id: lead_at_fork(engine, request, one) for request, one, other in replies if one != other
+    differing = {
+        request: pair for request, *pair in zip(requests, ours, plain, strict=True) if pair[0] != pair[1]
     }
-    return Comparison(plain_seconds, between - began, plain, ours, forks)
+    # In 16 bits, rounding can turn a close call. In 32 bits there is no such excuse.
+    if differing:
+        exact = model.model_copy(update={"dtype": "float32"}).load()
+        assert our_replies(exact, [*differing]) == plain_replies(exact, [*differing])
+    return plain_seconds, between - began, differing
