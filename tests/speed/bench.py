@@ -71,9 +71,7 @@ def through_transformers(work, requests):
         if one.options
     ]
     changed = sum(len(read) > 1 for read in letters)
-    remark = (
-        f"of {len(requests)} replies {len(differing)} differ, {changed} in their letters; none in float32"
-    )
+    remark = f"of {len(requests)} replies {len(differing)} differ, {changed} in the letter; none in float32"
     show(f"{work}, transformers", plain, ours, remark)
 
 
