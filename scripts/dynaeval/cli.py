@@ -11,6 +11,8 @@ from dynaeval.errors import UserError
 from dynaeval.layout import WORKFLOW
 from dynaeval.records import BoxScale
 
+SETS_CORES = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile")
+
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="dynaeval", description="Evaluate vision-language models on change.")
@@ -40,6 +42,8 @@ def packaged(argument: str) -> str:
 def main() -> int:
     if sys.argv[1:2] == ["run"]:
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+        if not any(argument.startswith(SETS_CORES) for argument in sys.argv[2:]):
+            snakemake += ["--cores", "all"]
         os.execv(sys.executable, [*snakemake, *map(packaged, sys.argv[2:])])
     arguments = vars(parser().parse_args())
     try:

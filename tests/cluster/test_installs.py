@@ -70,7 +70,7 @@ def test_both_installs_run_the_demo(urls, install):
     # Every step runs again, but the models' replies come from the cache.
     shutil.rmtree("results")
     install("--force-reinstall", "--no-deps", f"dynaeval @ {urls['git']}")
-    run("venv/bin/dynaeval", "run", "--cores", "all")
+    run("venv/bin/dynaeval", "run")
     assert read_csv(SCORES) == from_wheel
 
 

@@ -150,7 +150,15 @@ def scale(options):
     )
 
 
-ROWS = {row.__name__: row for row in (dynbench, dynamicvl, vllm, siglip, api, masks, idle, scale)}
+def memory(options):
+    from memory_rows import inference_peak
+
+    for name, sizes in (("clips", [(100, 16), (1000, 16)]), ("frames a clip", [(2, 32), (2, 3200)])):
+        peaks = [inference_peak(count, frames) for count, frames in sizes]
+        print(f"| inference memory by {name}: {sizes} | | | | {peaks} MB |", flush=True)
+
+
+ROWS = {row.__name__: row for row in (dynbench, dynamicvl, vllm, siglip, api, masks, idle, scale, memory)}
 
 
 def run_row(name, options):
