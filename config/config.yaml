@@ -21,7 +21,7 @@ models:
     segmenter: facebook/sam2.1-hiera-tiny
     # A model this small cannot place a box. Shown one, it repeats it, which at least gives SAM 2 work to do.
     prompts:
-      mask_boxes: &example "{question}\nGive its box as four numbers from 0 to 1000, such as [300, 400, 700, 700]."
+      mask_boxes: &example "{question}\nGive its box as four numbers from 0 to 1000, such as [200, 400, 500, 750]."
       track_box: *example
 
 judges:

@@ -91,8 +91,10 @@ def qwen3_vl():
     sizes, text, vision = qwen_parts(16)
     vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
     config = hf.Qwen3VLConfig(text_config=text | {"head_dim": 16}, vision_config=vision, **QWEN_IDS)
+    # As shipped, images are normalised like videos. vLLM takes the values for both from here.
+    halves = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     return config, hf.Qwen3VLProcessor(
-        hf.Qwen2VLImageProcessor(**sizes),
+        hf.Qwen2VLImageProcessor(**sizes, **halves),
         tokenizer(**MEDIA_TOKENS),
         hf.Qwen3VLVideoProcessor(**sizes),
         QWEN_TEMPLATE,

@@ -96,7 +96,9 @@ def change_lines(item: ChangeItem, replies: Sequence[Reply | None]) -> list[Line
     for side, (picture, image) in enumerate(zip(item.media, pixels_of(item.media), strict=False)):
         covers = [np.divmod(read_map(one, image.shape[:2]), 10)[side] if one else None for one in maps]
         cells = ["no reply" if one is None else painted(image, one, COVER_COLOURS) for one in covers]
-        lines.append(Line(f"{('before', 'after')[side]} {picture.date}", [image, *cells]))
+        lines.append(
+            Line(", ".join(filter(None, [("before", "after")[side], picture.date])), [image, *cells])
+        )
     return lines
 
 
