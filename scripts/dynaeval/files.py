@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from dynaeval.errors import UserError
+from dynaeval.layout import CACHE, RESULTS
 
 
 def digest(value: object) -> str:
@@ -44,6 +45,10 @@ def fingerprint(path: str | Path) -> str:
     """Changes whenever a file at or below `path` does, without reading any."""
     path = Path(path)
     files: Iterable[Path | os.DirEntry[str]] = walk(path) if path.is_dir() else [path] * path.exists()
+    if Path.cwd().is_relative_to(path.resolve()):
+        # The data's folder holds the run's own, whose every change would otherwise make it stale.
+        own = (CACHE.resolve(), RESULTS.resolve())
+        files = (file for file in files if not any(map(Path(file).resolve().is_relative_to, own)))
     state = hashlib.sha256()
     for file in files:
         stat = file.stat()

@@ -16,13 +16,15 @@ from dynaeval.scoring.summary import summarise
 
 
 def show(rows: list[Row]) -> None:
-    lines = [("subset", "metric", "value", "95% interval", "n", "unparsed", "truncated", "failed")]
+    lines: list[tuple[str, ...]] = [
+        ("subset", "metric", "value", "95% interval", "n", "unparsed", "truncated", "failed")
+    ]
     for row in rows:
         figures = (
             ("", "") if row.value is None else (f"{row.value:.4f}", f"{row.ci_low:.3f} to {row.ci_high:.3f}")
         )
         counts = map(str, (row.n, row.n_unparsed, row.n_truncated, row.n_failed))
-        lines.append((row.subset, row.metric, *figures, *counts))  # type: ignore[arg-type]
+        lines.append((row.subset, row.metric, *figures, *counts))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 

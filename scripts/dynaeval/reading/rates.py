@@ -16,7 +16,7 @@ STAYS = re.compile(r"no (?:\w+ )?change|unchanged|stable|the same")
 CLAUSE_END = re.compile(r"[,;\n]|\.\s|\band\b|\bthen\b")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rates:
     periods: dict[Period, float]  # the signed rate that goes with each; 0 where none is given
     percentages: list[float]  # largest first

@@ -6,7 +6,7 @@ from typing import Any
 
 from dynaeval.reading.boxes import read_boxes
 from dynaeval.reading.options import read_options
-from dynaeval.reading.rates import read_rates
+from dynaeval.reading.rates import Period, Rates, read_rates
 from dynaeval.reading.text import final_text
 from dynaeval.records import BoxItem, ChoiceItem, Reply, TextItem
 
@@ -48,17 +48,19 @@ def score_box(item: BoxItem, reply: Reply) -> dict[str, Any]:
     return {"outcome": "right" if right else "wrong", "read": boxes[0].bounds, "values": values}
 
 
+def periods_of(rates: Rates, whole: bool) -> set[Period]:
+    """A report on shares has one `whole` period, which it may spell out in parts."""
+    years = [year for period in rates.periods for year in period]
+    return {(min(years), max(years))} if whole and years else set(rates.periods)
+
+
 def rate_figures(item: TextItem, text: str) -> dict[str, float]:
     """What can be checked of a report without a judge. A rate that is left out counts as 0."""
     said, true = read_rates(text), read_rates(item.reference)
     figures = {}
     if true.periods:
-        named = said.periods.keys()
-        if item.rates == "shares" and named:
-            # Such a report has one period, which its parts may spell out.
-            named = {(min(named)[0], max(last for _, last in named)): 0}.keys()
-            true.periods = {(min(true.periods)[0], max(last for _, last in true.periods)): 0}
-        figures["periods_right"] = len(named & true.periods.keys()) / len(named | true.periods.keys())
+        named, right = (periods_of(rates, whole=item.rates == "shares") for rates in (said, true))
+        figures["periods_right"] = len(named & right) / len(named | right)
     if item.rates == "signed":
         pairs = [(said.periods.get(period, 0.0), rate) for period, rate in true.periods.items()]
     else:
