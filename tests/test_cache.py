@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered
@@ -64,6 +65,12 @@ def test_media_count_by_their_bytes_and_not_their_place(shown):
     assert newly_asked(request("a", shown("there"))) == []
     Path("there").write_bytes(b"pixelz")
     assert newly_asked(request("a", shown("there"))) == ["a"]
+
+
+def test_the_same_raw_bytes_in_another_shape_are_another_image():
+    for name, size in {"wide.png": (64, 16), "tall.png": (16, 64)}.items():
+        Image.frombytes("L", size, bytes(range(256)) * 4).save(name)
+        assert newly_asked(request("a", Picture(name))) == ["a"]
 
 
 def test_a_write_torn_at_any_byte_loses_only_its_own_reply():
