@@ -14,6 +14,7 @@ from dynaeval.judging.criteria import CRITERIA, read_judgement, schema_for
 from dynaeval.models.base import Model
 from dynaeval.models.families import family_of
 from dynaeval.prompts.templates import TEMPLATES, fill
+from dynaeval.protocol.requests import JUDGE_TOKENS, published_judge_prompt
 from dynaeval.reading.text import final_text
 from dynaeval.records import Judgement, Reply, Request, TextItem
 
@@ -53,8 +54,6 @@ def check_cases(items: Sequence[TextItem]) -> Iterator[Case]:
 def request_for(judge: Model, case: Case, published: bool, attempt: int = 0) -> Request:
     item, templates = case.item, TEMPLATES | judge.prompts
     if published:
-        from dynaeval.protocol.requests import published_judge_prompt
-
         # Its grades are read from tags, so the answer may not hold any.
         text = published_judge_prompt(item, case.answer.replace("<", "&lt;"))
     else:
@@ -77,7 +76,8 @@ def request_for(judge: Model, case: Case, published: bool, attempt: int = 0) -> 
         # A greedy judge would only repeat itself if it were asked again in the same words.
         text="\n".join([text, *[templates["judge_again"]] * attempt]),
         system=judge.system,
-        max_new_tokens=limit or MAX_NEW_TOKENS + family_of(judge.model).thinking_tokens,
+        max_new_tokens=limit
+        or (JUDGE_TOKENS if published else MAX_NEW_TOKENS) + family_of(judge.model).thinking_tokens,
         schema="" if published else schema_for(item.criteria),
     )
 
