@@ -17,7 +17,7 @@ from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import prefetch
 from dynaeval.models.clip_towers import Towers
-from dynaeval.models.hardware import device, enough_memory
+from dynaeval.models.hardware import device, dtype_name, enough_memory
 from dynaeval.prompts.templates import fill
 from dynaeval.records import Reply, Request
 
@@ -109,7 +109,7 @@ class Matcher:
         for request, texts, image, said in batch.questions:
             similarities = [float(text.vector @ image.vector) for text in said]
             details = {
-                "dtype": str(self.towers.dtype).removeprefix("torch."),
+                "dtype": dtype_name(self.towers.dtype),
                 "statements": texts,
                 "similarities": similarities,
             }

@@ -22,6 +22,10 @@ def pick_dtype(setting: str) -> torch.dtype:
     return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else torch.float32
 
 
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 @contextmanager
 def enough_memory(name: str, advice: str) -> Iterator[None]:
     """Exhausted memory is no wrong answer. `advice` names the settings to change."""

@@ -85,11 +85,11 @@ class Vllm(LocalModel):
         return {"enable_lora": True, "max_lora_rank": next((fit for fit in LORA_RANKS if fit >= rank), rank)}
 
     def engine_arguments(self) -> dict[str, Any]:
-        from dynaeval.models.hardware import pick_dtype
+        from dynaeval.models.hardware import dtype_name, pick_dtype
 
         arguments = {
             "model": str(self.checkpoint.folder()),
-            "dtype": str(pick_dtype(self.dtype)).removeprefix("torch."),
+            "dtype": dtype_name(pick_dtype(self.dtype)),
             "trust_remote_code": self.trust_remote_code,
             "tensor_parallel_size": self.gpus or 1,
             "max_model_len": -1,  # the checkpoint's own, or as much of it as fits in memory

@@ -14,7 +14,7 @@ from dynaeval.media.masks import encode, encode_map
 from dynaeval.models.base import Answer
 from dynaeval.models.change_detector.crops import padded, read_pair
 from dynaeval.models.change_detector.network import OUTPUTS, Network, codes_of
-from dynaeval.models.hardware import device, pick_dtype
+from dynaeval.models.hardware import device, dtype_name, pick_dtype
 from dynaeval.records import Picture, Reply, Request, RleMap
 
 MAPS_IN_MEMORY = 1024  # they are small, and all the requests about a site arrive together
@@ -45,7 +45,7 @@ def answer_all(
     network: Network, requests: Iterator[Request], setting: str, batch_size: int
 ) -> Iterator[Answer]:
     network, dtype = network.to(device()).eval(), pick_dtype(setting)
-    details = {"dtype": str(dtype).removeprefix("torch."), "window": network.window}
+    details = {"dtype": dtype_name(dtype), "window": network.window}
 
     @lru_cache(MAPS_IN_MEMORY)
     def change_of(pictures: tuple[Picture, ...], max_pixels: int | None) -> RleMap:

@@ -11,7 +11,7 @@ from transformers import BatchFeature, GenerationConfig
 from dynaeval.errors import Unanswered, UserError
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import GREEDY, groups_of, prefetch
-from dynaeval.models.hardware import enough_memory
+from dynaeval.models.hardware import dtype_name, enough_memory
 from dynaeval.models.transformers.alone import write_alone
 from dynaeval.models.transformers.constraint import Schemas
 from dynaeval.models.transformers.draft import Draft
@@ -42,7 +42,7 @@ class Engine:
             eos_token_id=self.stops,
             pad_token_id=self.stops[0],
         )
-        self.details = {"dtype": str(model.dtype).removeprefix("torch."), "decoding": GREEDY}
+        self.details = {"dtype": dtype_name(model.dtype), "decoding": GREEDY}
 
     @cached_property
     def schemas(self) -> Schemas:
