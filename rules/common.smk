@@ -21,7 +21,7 @@ with stop_on_user_error():
     if workflow.remote_exec and is_superseded():
         raise UserError("a later run has taken over this job")
     plan = Plan(load_config(config, workflow.overwrite_configfiles))
-    missing_paths(plan.config).raise_any()
+    missing_paths(plan).raise_any()
 
 # Rules call `job`. It is defined here, outside their params, so that a moved checkout reruns nothing.
 shell.prefix(shell_prefix(ROOT / "scripts/job.py"))

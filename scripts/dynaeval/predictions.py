@@ -27,8 +27,10 @@ def import_replies(
     file = saved.find(notes_name(benchmark))
     notes = {line.key: line.reply for line in read_saved_lines(file, Answered)} if file else {}
     replies = {}
-    for subset in dict.fromkeys(item.subset for item in items):
-        own = [item for item in items if item.subset == subset]
+    subsets: dict[str, list[Item]] = {}
+    for item in items:
+        subsets.setdefault(item.subset, []).append(item)
+    for subset, own in subsets.items():
         found = {reply.id: reply for reply in benchmark.read_saved(saved, own)}
         for item in own:
             reply, note = found.get(item.id), notes.get((subset, item.id))

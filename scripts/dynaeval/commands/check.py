@@ -91,7 +91,8 @@ def count_requests(config: Config, entry: Entry, dataset: Dataset, items: list[I
 def check(configfile: Path | None, only: str | None) -> None:
     given = (read_config_file(configfile) if configfile else {}) | ({"only": only} if only else {})
     config = load_config(given, [configfile] if configfile else [])
-    plan, problems, runs = Plan(config), missing_paths(config), config.runs()
+    plan = Plan(config)
+    problems, runs = missing_paths(plan), config.runs()
     running = {entry.name: entry for entry, _ in runs}
     helpers = [helper for name in running for helper in plan.helpers(name)]
     for model in (*running.values(), *helpers, *config.judges):

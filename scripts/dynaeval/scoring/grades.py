@@ -16,12 +16,12 @@ def with_grades(
 ) -> list[Score]:
     """The first judge's metrics have plain names; the others' end in `@judge`."""
     criteria = {(item.subset, item.id): item.criteria for item in items if isinstance(item, TextItem)}
+    # A subset with no readable answer needed no call, so a judge's silence on it means nothing.
+    answered = {score.subset for score in scores if score.outcome == "ungraded"}
     graded = list(scores)
     for number, (judge, own) in enumerate(judgements.items()):
         suffix = f"@{judge}" if number else ""
         grades = {(one.subset, one.id): one.grades for one in own if one.graded == "reply"}
-        # A subset with no readable answer needed no call, so a judge's silence on it means nothing.
-        answered = {score.subset for score in scores if score.outcome == "ungraded"}
         skipped = answered - {one.subset for one in own}
         for at, score in enumerate(graded):
             if not own or score.item_kind != "text" or score.subset in skipped:

@@ -39,11 +39,11 @@ def _score_or_fault(pair: Pair) -> Score | str:
         return f"{pair[0].subset}, item {pair[0].id}: {error}"
 
 
-def _decodes_pixels(reply: Reply | None) -> int:
-    """How many images scoring this reply decodes. A run-length encoded still needs none."""
+def _decodes_pixels(reply: Reply | None) -> bool:
+    """Whether scoring this reply decodes images. A run-length encoded still needs none."""
     if reply is None or not reply.masks:
-        return int(bool(reply and reply.change))
-    return len(reply.masks) if len(reply.masks) > 1 else int(isinstance(reply.masks.get(0), MaskFile))
+        return bool(reply and reply.change)
+    return len(reply.masks) > 1 or isinstance(reply.masks.get(0), MaskFile)
 
 
 def score_items(

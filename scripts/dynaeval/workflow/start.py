@@ -16,8 +16,8 @@ from dynaeval.workflow.plan import Plan, local_files
 SETTINGS_THAT_DEFINE_A_RUN = {"datasets", "models"}
 
 
-def missing_paths(config: Config) -> Problems:
-    problems, plan = Problems(), Plan(config)
+def missing_paths(plan: Plan) -> Problems:
+    problems, config = Problems(), plan.config
     for entry, dataset in config.runs():
         for owner in (entry, *plan.helpers(entry.name), *config.judges):
             interpreter = [owner.python] if isinstance(owner, Model) and owner.python else []
