@@ -51,7 +51,7 @@ def test_each_request_is_asked_once():
     assert newly_asked(request("a"), model=ECHO.model_copy(update={"model": "two"})) == ["a"]
 
 
-@pytest.mark.parametrize("field", sorted({*Request.__struct_fields__} - {"id"}))
+@pytest.mark.parametrize("field", sorted({*Request.__struct_fields__} - {"id", "soft_limit"}))
 def test_every_field_of_a_request_is_in_its_key(field):
     cache = ReplyCache(ECHO)
     assert cache.key(replace(request("a"), **{field: ("changed",)})) != cache.key(request("a"))

@@ -18,9 +18,10 @@ from dynaeval.errors import Unanswered
 from dynaeval.files import digest, file_digest, write_json
 from dynaeval.gpus import claim_gpus
 from dynaeval.layout import CACHE
+from dynaeval.media.content import content_of
 from dynaeval.media.images import PREPROCESSING_VERSION
 from dynaeval.models.base import Model
-from dynaeval.records import Clip, Part, Reply, Request
+from dynaeval.records import Reply, Request
 
 FORMAT = 1
 log = logging.getLogger(__name__)
@@ -37,7 +38,9 @@ class ReplyCache:
         self.identity = model.identity()
         self.folder = root / f"replies-v{FORMAT}" / digest(self.identity)
         self.file_digest = lru_cache(maxsize=2**16)(file_digest)
-        self.context_digest = lru_cache(maxsize=64)(lambda parts: digest([self._content(p) for p in parts]))
+        self.context_digest = lru_cache(maxsize=64)(
+            lambda parts: digest([content_of(part, self.file_digest) for part in parts])
+        )
         self.places: dict[str, tuple[Path, int]] = {}
         self.decode = msgspec.json.Decoder(Line).decode
         for path in sorted(self.folder.glob("*.jsonl")):
@@ -53,15 +56,8 @@ class ReplyCache:
                     log.debug("%s: skipped a torn line at byte %d", path, offset)
                 offset += len(line)
 
-    def _content(self, part: Part) -> object:
-        if isinstance(part, str):
-            return part
-        if isinstance(part, Clip):
-            return [[self._content(frame) for frame in part.frames], part.positions, part.count, part.fps]
-        return replace(part, path=self.file_digest(part.path))
-
     def key(self, request: Request) -> str:
-        asked = replace(request, id="", context=())
+        asked = replace(request, id="", context=(), soft_limit=False)
         return digest([PREPROCESSING_VERSION, self.context_digest(request.context), asked])
 
     def __contains__(self, request: Request) -> bool:

@@ -135,12 +135,13 @@ Part = str | Picture | Clip
 class Request(Record, frozen=True, kw_only=True):
     """One call to a model: a user turn of `context`, then `text`. It never holds the truth."""
 
-    id: str  # for messages only; every other field is in the cache key
+    id: str  # for messages; like `soft_limit`, and unlike every other field, it is not in the cache key
     kind: Kind
     context: tuple[Part, ...]  # the media, which neighbouring requests share
     text: str
     system: str = ""
     max_new_tokens: int = 0
+    soft_limit: bool = False  # the limit is our default, so a reply that it cuts off gets more room
     max_pixels: int | None = None  # for media.images.load_pictures
     schema: str = ""  # a JSON Schema that the reply must follow
     # For models that take no chat prompt:
@@ -154,8 +155,9 @@ class Request(Record, frozen=True, kw_only=True):
 class Reply(Record, frozen=True, kw_only=True, omit_defaults=False):
     id: str = ""  # the item's; back ends leave it empty
     text: str = ""
-    status: Literal["ok", "truncated", "refused"] = "ok"  # refused: by the model or by a filter
-    finish_reason: str = ""  # in the back end's own words
+    # refused: by the model or by a filter. failed: the model cannot take the request, or no reply was saved.
+    status: Literal["ok", "truncated", "refused", "failed"] = "ok"
+    finish_reason: str = ""  # in the back end's own words; for a failure, its cause
     input_tokens: int | None = None
     output_tokens: int | None = None
     seconds: float | None = None  # this reply's share of the time
@@ -165,6 +167,7 @@ class Reply(Record, frozen=True, kw_only=True, omit_defaults=False):
     box_scale: BoxScale | None = None
     seen_size: tuple[int, int] | None = None  # width and height of the first image after all resizing
     prompt: str = ""
+    matched: str = ""  # the letters that the matcher read, where the rules could read none
     rotations: tuple["Reply", ...] = ()  # with the options moved up by 1, 2, ... places
     details: dict[str, Any] = {}  # how it was made, such as dtype and decoding
 
@@ -185,9 +188,20 @@ class Score(Record, frozen=True, kw_only=True):
     item_kind: Kind
     outcome: Literal["right", "wrong", "partial", "ungraded", "unparsed", "failed"]
     truncated: bool = False
+    refused: bool = False  # the outcome `failed` is the model's doing
+    matched: bool = False  # `read` comes from the matcher
     read: str | Box | None = None  # what was read from the reply
     values: dict[str, float | None] = {}  # by metric; None where a judge failed
     confusion: tuple[tuple[int, int, int], ...] = ()  # true code, predicted code, pixels
+
+
+class Caveat(Record, frozen=True):
+    """Why a score should not be taken at face value."""
+
+    text: str
+    count: int = 0  # how many items it concerns, out of `total`
+    total: int = 0
+    comparable: bool = True  # whether the score may still be called the best
 
 
 class Row(Record, frozen=True, omit_defaults=False):
@@ -202,6 +216,8 @@ class Row(Record, frozen=True, omit_defaults=False):
     n_unparsed: int
     n_truncated: int
     n_failed: int
+    n_matched: int = 0
+    caveats: tuple[Caveat, ...] = ()
 
 
 class JudgeCheck(Record, frozen=True):

@@ -1,43 +1,19 @@
 """The chat-completions protocol: a request's body, and what a response says."""
 
-import io
 import json
-import zlib
 from base64 import b64encode
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from cachetools import LRUCache
 from msgspec import Raw, Struct
-from PIL import Image
 
-from dynaeval.media.images import is_tiff, load_pictures, pictures_in
-from dynaeval.media.opening import opened
+from dynaeval.media.encoding import encoded
+from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.models.chat import Message, chat_messages, stills_only
 from dynaeval.records import Picture, Reply, Request
 
 KEPT_IMAGE_BYTES = 256 * 2**20
-SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    # On photographs, as small as the default and several times faster.
-    "png": {"compress_level": 1, "compress_type": zlib.Z_RLE},
-    "jpeg": {"quality": 95, "subsampling": 0},
-}
-# Anything else in a header, such as a rotation or a colour profile, could change what a server decodes.
-HARMLESS_HEADERS = {"dpi", "jfif", "jfif_version", "jfif_unit", "jfif_density", "progressive", "progression"}
-
-
-def encoded(picture: Picture, image: Image.Image, image_format: str) -> tuple[str, bytes]:
-    """The format and bytes to send: the file's own, if it already holds just these pixels."""
-    if picture.index is None and not picture.overlay and not is_tiff(picture.path):
-        with opened(picture.path) as file:
-            kind = str(file.format).lower()
-            is_plain = file.mode == "RGB" and file.size == image.size and file.info.keys() <= HARMLESS_HEADERS
-        if is_plain and kind in ("jpeg", image_format):
-            return kind, Path(picture.path).read_bytes()
-    buffer = io.BytesIO()
-    image.save(buffer, image_format, **SAVE_OPTIONS[image_format])
-    return image_format, buffer.getvalue()
 
 
 class Bodies:

@@ -5,7 +5,8 @@ inside `answer`.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, ClassVar, Literal, Self
 
@@ -122,9 +123,30 @@ class Model(AidSettings, Entry):
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
         """Load the model and yield each reply as soon as it exists, in any order.
 
-        Requests with the same context arrive side by side. Where one cannot be answered for a reason
-        that is not the model's doing, yield the replies in hand and raise `Unanswered`.
+        Requests with the same context arrive side by side. For one that the model can never take,
+        yield a reply with the status `failed`. In an outage, yield those in hand and raise `Unanswered`.
         """
+
+    @contextmanager
+    def loaded(self) -> Iterator[Callable[[Iterator[Request]], Iterator[Answer]]]:
+        """`answer`, for several rounds of requests. Override it where loading the model takes time."""
+        yield self.answer
+
+    def limit_is_set(self, kind: Kind) -> bool:
+        """Whether the user chose the token limit for this kind of item. Such a limit is never raised."""
+        limits = self.max_new_tokens
+        is_given = kind in limits if isinstance(limits, dict) else limits is not None
+        return is_given or (kind == "choice" and "cot_tokens" in self.as_dict())
+
+    def check_weights(self) -> None:
+        """Called when a run starts, for a back end whose weights can change while its settings do not."""
+
+    def confirm_weights(self, requests: Iterable[Request], cached: Callable[[Request], Reply | None]) -> None:
+        """Called in a job, before the cache is filled. Like `check_weights`, it may change `identity()`."""
+
+    def outside_state(self) -> object:
+        """What its replies depend on besides its settings and files. A change reruns its jobs."""
+        return None
 
     def can_answer(self, item: Item) -> bool:
         return item.kind in ("choice", "text", "box") or (item.kind == "mask" and bool(self.segmenter))

@@ -25,5 +25,5 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def write_scores_csv(path: Path, rows: Iterable[tuple[str, str, Row]]) -> None:
-    lines = ((model, dataset, *astuple(row)) for model, dataset, row in rows)
-    write_csv(path, ["model", "dataset", *Row.__struct_fields__], lines)
+    lines = ((model, dataset, *astuple(row)[:-1]) for model, dataset, row in rows)
+    write_csv(path, ["model", "dataset", *Row.__struct_fields__[:-1]], lines)
