@@ -3,6 +3,9 @@
 with FakeApi(lambda body: "B" if "river" in text_of(body) else error(500)) as api:
     ...  # a model with base_url=api.url
 assert len(api.calls) == 3
+
+Calls that ask for log-probabilities are the checks of its weights. They are kept apart, in `api.probes`,
+and never reach `respond`. Set `api.weights` to any new word to restart the server on other weights.
 """
 
 import threading
@@ -19,6 +22,7 @@ class Response:
     status: int = 200
     delay: float = 0
     headers: dict = field(default_factory=dict)
+    spaces: int = 0  # sent slowly before the body, as a gateway does to keep the connection open
 
 
 @dataclass
@@ -66,17 +70,18 @@ class Handler(BaseHTTPRequestHandler):
         if len(sent := self.rfile.read(size)) < size:
             return
         body = msgspec.json.decode(sent)
-        if api.record:
-            api.calls.append(Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
-        response = api.respond(body)
-        response = response if isinstance(response, Response) else completion(response)
+        response = api.response_to(Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
         api.closing.wait(response.delay)
         content = response.body if isinstance(response.body, bytes) else msgspec.json.encode(response.body)
         self.send_response(response.status)
-        headers = {"content-type": "application/json", "content-length": len(content), **response.headers}
+        headers = {"content-type": "application/json", **response.headers}
+        headers["content-length"] = response.spaces + len(content)
         for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
+        for _ in range(response.spaces):
+            self.wfile.write(b" ")
+            api.closing.wait(0.05)
         self.wfile.write(content)
 
     def handle(self):
@@ -88,15 +93,36 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class FakeApi(ThreadingHTTPServer):
-    """`respond` takes a request's JSON body, and gives a reply's text or a `Response`."""
+    """`respond` takes a request's JSON body, and gives a reply's text or a `Response`.
+
+    `probe` does the same for the checks of its weights.
+    """
 
     request_queue_size = 256
 
-    def __init__(self, respond=lambda body: "A", record=True):
+    def __init__(self, respond=lambda body: "A", record=True, probe=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.respond, self.record, self.calls, self.closing = respond, record, [], threading.Event()
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
+        self.probe, self.probes, self.weights, self.said = probe or self._as_before, [], "first", {}
+
+    def _memory_key(self, body):
+        return self.weights, hash(msgspec.json.encode(body["messages"]))
+
+    def _as_before(self, body):
+        """What these weights first said to the same messages, or else the weights' name."""
+        return self.said.setdefault(self._memory_key(body), self.weights)
+
+    def response_to(self, call):
+        is_probe = "logprobs" in call.body
+        if self.record:
+            (self.probes if is_probe else self.calls).append(call)
+        response = (self.probe if is_probe else self.respond)(call.body)
+        response = response if isinstance(response, Response) else completion(response)
+        if self.record and not is_probe and response.status == 200:
+            self.said.setdefault(self._memory_key(call.body), Response(response.body))
+        return response
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

@@ -10,8 +10,8 @@ from dynaeval.asking import Asking, shard_of
 from dynaeval.dataset import Dataset
 from dynaeval.errors import UserError
 from dynaeval.media.images import pictures_in
+from dynaeval.models.api import OpenAI
 from dynaeval.models.chat import stills_only
-from dynaeval.models.openai import OpenAI
 from dynaeval.prompts.shuffling import shuffled
 from dynaeval.records import BoxItem, ChoiceItem, MaskItem, Picture, Video
 from dynaeval.scoring.items import score_item

@@ -7,7 +7,7 @@ from dynaeval.aids.hints import Located
 from dynaeval.aids.looking import Looking
 from dynaeval.media.masks import read_mask
 from dynaeval.media.video import video_from_folder
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.models.sam2 import Sam2
 from dynaeval.prompts.requests import Prompter
 from dynaeval.records import MaskItem, Reply, Video

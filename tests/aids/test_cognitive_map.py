@@ -19,8 +19,8 @@ from dynaeval.demo.dynbench import _write_media
 from dynaeval.demo.settings import Generate
 from dynaeval.demo.world import RADIUS, Body, world_of
 from dynaeval.errors import UserError
+from dynaeval.models.api import OpenAI
 from dynaeval.models.depth import Depth
-from dynaeval.models.openai import OpenAI
 from dynaeval.prompts.templates import TEMPLATES
 
 FRAMES = 8

@@ -14,7 +14,7 @@ from dynaeval.demo.settings import Generate
 from dynaeval.errors import UserError
 from dynaeval.media.images import load_pictures
 from dynaeval.media.masks import read_mask
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.models.sam2 import Sam2
 from dynaeval.records import MaskFile
 from dynaeval.stages import hints, items, look

@@ -11,9 +11,9 @@ from snakemake.utils import format as snakemake_format
 from workflows import ROOT
 
 from dynaeval.gpus import visible_gpus
-from dynaeval.models.azure import Azure
+from dynaeval.models.api import OpenAI
+from dynaeval.models.api.azure import Azure
 from dynaeval.models.base import Predictions
-from dynaeval.models.openai import OpenAI
 from dynaeval.models.sam2 import Sam2
 from dynaeval.models.transformers import Transformers
 from dynaeval.workflow.launch import shell_prefix

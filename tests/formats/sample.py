@@ -16,7 +16,7 @@ from PIL import Image
 from workflows import snakemake
 
 from dynaeval.cache import ReplyCache
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.models.transformers import Transformers
 from dynaeval.records import Clip, Picture, Reply, Request, Rle, RleMap
 

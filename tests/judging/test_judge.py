@@ -7,7 +7,7 @@ from fake_api import FakeApi, completion, error, text_of
 from dynaeval.benchmarks.custom import Custom
 from dynaeval.judging.criteria import as_tags, read_judgement
 from dynaeval.judging.judge import ATTEMPTS, answer_cases, check_cases, judge_cases
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.records import Judgement, Picture, Reply, TextItem
 from dynaeval.scoring.grades import check_judge, with_grades
 from dynaeval.scoring.items import score_items

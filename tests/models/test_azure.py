@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dynaeval.cache import ReplyCache
 from dynaeval.judging.criteria import schema_for
-from dynaeval.models.azure import DEFAULT_API_VERSION, Azure
+from dynaeval.models.api.azure import DEFAULT_API_VERSION, Azure
 from dynaeval.records import Request
 
 REQUESTS = [Request(id=text, kind="text", context=(), text=text) for text in ("fine", "filtered")]

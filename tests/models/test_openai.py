@@ -15,8 +15,7 @@ from pydantic import ValidationError
 from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered, UserError
 from dynaeval.media.images import load_pictures
-from dynaeval.models import api_format
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI, completions
 from dynaeval.records import Clip, Picture, Reply, Request
 
 KEY = "sk-test-0123456789abcdef"
@@ -111,10 +110,10 @@ def test_jpeg_is_a_choice_with_replies_of_its_own():
 
 @pytest.mark.parametrize(("room", "expected"), [(2**20, "abc"), (10, "abcb")])
 def test_an_image_is_encoded_once_while_there_is_room(monkeypatch, room, expected):
-    encoded, original = [], api_format.encoded
-    monkeypatch.setattr(api_format, "KEPT_IMAGE_BYTES", room)
+    encoded, original = [], completions.encoded
+    monkeypatch.setattr(completions, "KEPT_IMAGE_BYTES", room)
     monkeypatch.setattr(
-        api_format, "encoded", lambda *given: encoded.append(given[0].path[0]) or original(*given)
+        completions, "encoded", lambda *given: encoded.append(given[0].path[0]) or original(*given)
     )
     a, b, c = (noise(f"{name}.png") for name in "abc")
     with FakeApi() as api:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.records import Picture, Request
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not vllm_cpu.PYTHON.exists(), reason=vllm_cpu.MISSING)]

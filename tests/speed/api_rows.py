@@ -13,7 +13,7 @@ from fake_api import FakeApi, completion, parts_of, text_of
 from openai import AsyncOpenAI
 from PIL import Image
 
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 from dynaeval.records import Picture, Request
 
 DELAY, CONCURRENCY = 0.2, 16

@@ -6,8 +6,8 @@ from typing import Any
 BACKENDS = {
     "transformers": "dynaeval.models.transformers:Transformers",
     "vllm": "dynaeval.models.vllm:Vllm",
-    "openai": "dynaeval.models.openai:OpenAI",
-    "azure": "dynaeval.models.azure:Azure",
+    "openai": "dynaeval.models.api:OpenAI",
+    "azure": "dynaeval.models.api.azure:Azure",
     "clip": "dynaeval.models.clip:Clip",
     "sa2va": "dynaeval.models.sa2va:Sa2va",
     "unipixel": "dynaeval.models.unipixel:UniPixel",

@@ -11,7 +11,7 @@ import openai
 from msgspec.structs import replace
 
 from dynaeval.errors import Unanswered
-from dynaeval.models.api_format import Bodies, read_completion, was_cut_off_reasoning
+from dynaeval.models.api.completions import Bodies, read_completion, was_cut_off_reasoning
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import Message, prefetch
 from dynaeval.records import Reply, Request

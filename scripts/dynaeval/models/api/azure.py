@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from dynaeval.models.openai import OpenAI
+from dynaeval.models.api import OpenAI
 
 # An endpoint's variable and its key's: the SDK's names, then DynamicVL's.
 VARIABLES = {"AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_BASE": "AZURE_OPENAI_KEY"}

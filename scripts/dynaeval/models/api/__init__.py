@@ -126,8 +126,8 @@ class OpenAI(Model):
         return AsyncOpenAI(base_url=self.url, api_key=key, default_headers=headers, **common)
 
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        from dynaeval.models.api_calls import Caller
-        from dynaeval.models.api_format import Bodies
+        from dynaeval.models.api.calls import Caller
+        from dynaeval.models.api.completions import Bodies
 
         bodies = Bodies(self.model, self.options, self.image_format, self.reasoning, self.reasoning_tokens)
         connect = partial(self.client, timeout=self.timeout, max_retries=self.retries)
