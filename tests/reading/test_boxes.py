@@ -29,6 +29,10 @@ def bounds(text, scale="thousandths", **fields):
         '{"x_min": 100, "y_min": 200, "x_max": 300, "y_max": 400}',
         "In the format (x1, y1, x2, y2): (100, 200, 300, 400).",
         "From (100, 200) to (300, 400).",
+        "Top-left: (100, 200), bottom-right: (300, 400)",
+        "The top left and bottom right corners are (100, 200), (300, 400).",
+        "(x1, y1), (x2, y2) = (100, 200), (300, 400)",
+        "(x=100, y=200), (x=300, y=200), (x=300, y=400), (x=100, y=400)",
         "In 2018 (100, 200, 300, 400)",
         "1. [100, 200, 300, 400]",
         "(300, 400, 100, 200)",
@@ -40,6 +44,52 @@ def bounds(text, scale="thousandths", **fields):
 )
 def test_forms_of_one_box(text):
     assert bounds(text) == [BOX]
+
+
+@pytest.mark.parametrize("scale", ["thousandths", "thousandths_yx"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"top": 100, "left": 600, "bottom": 200, "right": 900}',
+        '{\n    "bottom": 200,\n    "left": 600,\n    "right": 900,\n    "top": 100\n}',
+        '{"xmin": 600, "xmax": 900, "ymin": 100, "ymax": 200}',
+        '{"minX": 600, "maxX": 900, "minY": 100, "maxY": 200, "score": 0.9}',
+        '{"x": 600, "y": 100, "width": 300, "height": 100}',
+        '{"x": "600", "y": "100", "w": "300", "h": "100"}',
+        "{'height': 100, 'left': 600, 'top': 100, 'width': 300}",
+        "right=900, bottom=200, width=300, height=100",
+        "x1=600, x2=900, y1=100, y2=200",
+        "y0: 100, x0: 600, y1: 200, x1: 900",
+        "cx=750, cy=150, w=300, h=100",
+        '{"x_center": 750, "y_center": 150, "width": 300, "height": 100}',
+        '{"center": [750, 150], "size": [300, 100]}',
+        '{"top_left": {"y": 100, "x": 600}, "bottom_right": {"y": 200, "x": 900}}',
+        "- Top: 100\n- Left: 600\n- Bottom: 200\n- Right: 900",
+        "- **Top**: 100px\n- **Left**: 600px\n- **Width**: 300px\n- **Height**: 100px",
+        "top 100, left 600, bottom 200 and right 900",
+        "<xmin>600</xmin><xmax>900</xmax><ymin>100</ymin><ymax>200</ymax>",
+        "xmin, xmax, ymin, ymax: 600, 900, 100, 200",
+        "[ymin, xmin, ymax, xmax] = [100, 600, 200, 900]",
+        "As (x, y, width, height), the ship is at (600, 100, 300, 100).",
+        "[600, 100, 300, 100] (x, y, w, h)",
+        '{"bbox_xywh": [600, 100, 300, 100]}',
+        "cxcywh: [750, 150, 300, 100]",
+        "| x | y | w | h |\n| --- | --- | --- | --- |\n| 600 | 100 | 300 | 100 |",
+        "x=0.6, y=0.1, w=0.3, h=0.1",
+    ],
+)
+def test_names_decide_what_the_numbers_are(text, scale):
+    assert bounds(text, scale) == [(0.6, 0.1, 0.9, 0.2)]
+
+
+def test_names_serve_each_of_several_boxes():
+    both = [BOX, (0, 0, 0.5, 0.5)]
+    assert bounds("x, y, w, h\n[100, 200, 200, 200]\n[0, 0, 500, 500]") == both
+    assert bounds("x=100 y=200 w=200 h=200\nx=0 y=0 w=500 h=500") == both
+
+
+def test_names_that_make_no_box_are_unreadable():
+    assert bounds("x1=1, x2=2, x3=3, y1=4") is bounds("w=1, h=2, w=3, h=4") is None
 
 
 def test_scales():
@@ -79,7 +129,7 @@ def test_a_scale_is_never_guessed():
         bounds("(100, 200, 300, 400)", None)
 
 
-PIECES = [*"0123456789.,()[] -<>|", "x1=", "frame ", "1e999", "9" * 400]
+PIECES = [*"0123456789.,()[] -<>|", "x1=", "w=", "top:", "xywh", "frame ", "1e999", "9" * 400]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join), st.sampled_from(["ok", "truncated"]))

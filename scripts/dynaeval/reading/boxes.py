@@ -4,20 +4,23 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from dynaeval.errors import UserError
+from dynaeval.reading.box_fields import HEADER, LABEL, named_points, names_beside
 from dynaeval.reading.text import final_text, has_finished_thinking
 from dynaeval.records import Box, Reply
 
+T = TypeVar("T")
 Corners = tuple[tuple[float, float], ...]
 FULL_SCALE = {"thousandths": 1000, "thousandths_yx": 1000, "percent": 100, "unit": 1}
 MOST_BOXES = 100
 PREAMBLE = 100  # characters before a box in a cut-off reply, past which it may be a passing thought
 
+QUOTES = re.compile(r"[\"'*]")
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})(?![\d_]|\.\d)")
-LABEL = r"[\"']?(?:[xy]_?(?:[0-4]|min|max)?|left|top|right|bottom)[\"']? ?[:=]"
 # What may stand between two numbers of one box.
-BETWEEN = re.compile(rf"(?:[\s,;()\[\]{{}}<>|%]|px|to|and|{LABEL}){{1,60}}", re.IGNORECASE)
+BETWEEN = re.compile(rf"(?:[\s,;()\[\]{{}}<>|%]|(?<=\n)-|/?{LABEL} ?(?:[:=]|is|of)?|px|to|and){{1,60}}+")
 FRAME = re.compile(r"\bframe\W{0,4}(\d{1,6})", re.IGNORECASE)
 NOTHING = re.compile(
     r"\W{0,12}(?:none\b|no (?:such|region|object|change))|(?:```json)?\s?\[\s?\]", re.IGNORECASE
@@ -43,7 +46,9 @@ def runs_of_numbers(text: str) -> Iterator[list[re.Match[str]]]:
             gap = text[run[-1].end() : number.start()]
             opens, closes = re.search(r"[(\[{]", gap), re.search(r"[)\]}]", gap)
             joins_points = len(run) % 2 == 0 and len(run) < 8 and re.search(r"[(\[{]", _gap_before(text, run))
-            if not BETWEEN.fullmatch(gap) or (opens and not (closes and joins_points)):
+            names = names_beside(text, [*run, number]) if len(run) == 4 and not opens else []
+            starts_again = bool(names) and names[0] == names[-1]
+            if starts_again or not BETWEEN.fullmatch(gap) or (opens and not (closes and joins_points)):
                 yield run
                 run = []
         run.append(number)
@@ -56,7 +61,8 @@ def _gap_before(text: str, run: list[re.Match[str]]) -> str:
     return text[run[-3].end() if len(run) > 2 else max(start - 20, 0) : start]
 
 
-def corners_of(numbers: list[float], reply: Reply) -> Corners:
+def corners_of(numbers: list[float], names: list[str], reply: Reply) -> Corners:
+    """Empty if the names make no box. Names win over the order that the model usually writes."""
     scale, angle = reply.box_scale, numbers[4] if len(numbers) == 5 else 0.0
     values = numbers[:4] if len(numbers) == 5 else numbers
     if max(values) <= 1:
@@ -68,9 +74,10 @@ def corners_of(numbers: list[float], reply: Reply) -> Corners:
     else:
         assert reply.seen_size, "with_box_scale gives a size to every reply in pixels"
         width, height = reply.seen_size
-    xs, ys = (values[1::2], values[::2]) if scale == "thousandths_yx" else (values[::2], values[1::2])
-    points = [(x / width, y / height) for x, y in zip(xs, ys, strict=True)]
-    if len(points) == 4:
+    if len(names) < len(values):
+        names = list("yx" if scale == "thousandths_yx" else "xy") * 4
+    points = [(x / width, y / height) for x, y in named_points(names, values)]
+    if len(points) != 2:
         return tuple(points)
     (left, top), (right, bottom) = points
     corners = ((left, top), (right, top), (right, bottom), (left, bottom))
@@ -81,12 +88,21 @@ def corners_of(numbers: list[float], reply: Reply) -> Corners:
     return tuple((point.real, point.imag) for point in turned)
 
 
+def in_force(marks: list[tuple[int, T]], place: int) -> T | None:
+    """The last frame number or header before this place, or else the first one after it."""
+    earlier = [value for start, value in marks if start < place]
+    return earlier[-1] if earlier else marks[0][1] if marks else None
+
+
 def read_boxes(reply: Reply) -> list[Found] | None:
     """Its boxes in order: none if it says that there are none, and None if it is unreadable."""
-    text = final_text(reply.text)
+    text = QUOTES.sub("", final_text(reply.text).lower())
     boxes: list[Found] = []
     cut_off = reply.status == "truncated"
     frames = [(named.start(), int(named[1])) for named in FRAME.finditer(text)][:MOST_BOXES]
+    headers = [(found.start(), [*filter(None, found.groups())]) for found in HEADER.finditer(text)][
+        :MOST_BOXES
+    ]
     for run in runs_of_numbers(text):
         if len(run) not in (4, 5, 8) or (cut_off and len(text) - run[-1].end() <= text.endswith(".")):
             continue
@@ -96,9 +112,9 @@ def read_boxes(reply: Reply) -> list[Found] | None:
         numbers = [
             float(number[0]) for number in run[: 4 if len(run) == 5 and reply.box_scale != "percent" else 8]
         ]
-        earlier = [frame for start, frame in frames if start < run[0].start()]
-        frame = earlier[-1] if earlier else frames[0][1] if frames else None
-        boxes.append(Found(corners_of(numbers, reply), frame))
+        names = names_beside(text, run[: len(numbers) // 4 * 4]) or in_force(headers, run[0].start()) or []
+        if corners := corners_of(numbers, names, reply):
+            boxes.append(Found(corners, in_force(frames, run[0].start())))
         if len(boxes) == MOST_BOXES:
             break
     return boxes or ([] if NOTHING.match(text) else None)

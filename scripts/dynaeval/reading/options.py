@@ -1,209 +1,171 @@
 """Which options a reply chooses. It never sees the key, and a hedge or an echo chooses nothing.
 
-In order of trust: the last stated answer, a line that is only an answer, letters that open the reply,
-and last an option that the prose names by letter or by text.
+`STEPS` lists the places to look, in order of trust. Each returns the letters that it finds, or "" to pass.
 """
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
-from dynaeval.reading.text import final_text, has_finished_thinking
+from dynaeval.reading.choices import LINE_END, UNCLEAR, WORD_NEXT, Choice, Parser
+from dynaeval.reading.negation import DENIED_AFTER, SENTENCE_END, is_conditional
+from dynaeval.reading.prose import LINE_LETTER, named_by_letter, named_by_text
+from dynaeval.reading.text import final_text, has_finished_thinking, is_still_thinking
 
-UNCLEAR = "?"  # among the chosen letters, it makes the reply unreadable
-CLAUSE = 80  # characters searched for a negation
-MOST_LISTED = 2 * len(LETTERS)
-
-MARKUP = re.compile(
-    r"<\|\w{1,30}\|>|</?\w{1,12}>|```\w{0,12}|\\(?:text\w{0,4}|math\w{1,4})(?=\{)|\\[][()]|[*`$#]"
+FORMULA = re.compile(r"\{(?:[a-z] ?[-+=/^\\]|[A-Z] ?(?:\^|\\times|\\cdot))")
+ANSWER_MARKER = re.compile(
+    r"(?<!wrong )(?<!incorrect )\b(?:answers?|(?:correct|right|best|final) (?:option|choice|letter)s?)"
+    r"(?: to (?:this|the|your) question)?"
+    r"(?:[\"']? ?[:=]| [-–—] |(?: \w{1,9})?? (?:is|are|be)\b"
+    r"(?:,? (?:therefore|thus|(?:most )?likely|probably),?)? ?:?)"
+    r"|\b(?:option|choice|letter)[\"']? ?:"
+    r"|(?m:^|(?<=[\"'])|selected |chosen )(?:option|choice|letter)s[\"']? ?:(?!\n)"
+    r"|答:|答案(?:应该?)?[】\]是为选:]{1,3}|(?<!错误)(?<!错误的)(?<!其他)(?:选项|选择)[是为:]{1,2}|(?:故|(?<!不)应该?|所以|因此)选择?"
+    r"|\\boxed(?=\{)",
+    re.ASCII,
 )
-BOLD_LETTER = re.compile(r"\*\*([A-Z])\*\*")
-WORD_JOINT = re.compile(r"_|(?<=[a-z]{2})-(?=[A-Za-z])")
-STATED = re.compile(
-    r"(?<!wrong )(?<!incorrect )(?:\b(?:answers?|(?:correct|right|best|final) (?:option|choice|letter)s?)"
-    r"(?: to (?:this|the|your) question)?(?:[\"']? ?[:=]|(?: \w{1,9})?? (?:is|are|be)\b ?:?)"
-    r"|\b(?:option|choice|letter)s?[\"']? ?:|(?:答案|选项|选择)[是为:]{1,2}|\\boxed(?=\{))",
-    re.IGNORECASE,
+EXAMPLE = re.compile(r"\b(?:form|format|example|e\.g\.|such as)[ ,:]{1,3}[\"'“‘]\Z")
+OPENS_WITH_LETTER = re.compile(
+    r"\W{0,4}(?i:(?:both )?(?:option|choice|letter|选项)s? ?\(?)?[A-Za-z](?![A-Za-z])"
 )
-OPENERS = re.compile(r"[\s\"'“‘(\[{<•-]{0,12}")
-LETTER = re.compile(
-    r"(?i:(?:both )?(?:(?:option|choice|letter)s? \(?)?)([A-Za-z])(?![A-Za-z0-9]|['’&-]\w|\.[A-Za-z]\.)"
-)
-RUN_OF_LETTERS = re.compile(r"[A-Z]{2,9}(?=[\]}\"'.)]{0,3}(?:\n|$))")
-CLOSERS = re.compile(r"[\"'”’)\]}>]{0,4}(?: ?[.:)–—-](?!\d))? ?[\"(]?")
-JOINER = re.compile(r"[.\"')]{0,2} ?(?:[,;、&+和] ?)?(?:(or\b|/|或)|and\b)? ?", re.IGNORECASE)
-WORD_NEXT = re.compile(r" (?!and\b|or\b|are\b|because\b|since\b|[A-Z]\b)[A-Za-z0-9]")
-# "A" and "I" are also words; before one of these they are letters.
-NOT_A_NOUN = re.compile(r" (?:is|as|which|given|based|for|with|due|but|so|the|it|this|seems|best)\b")
-LINE_END = re.compile(r"[\"')\]}.。! ]{0,6}(?:\n|$)")
-LINE_LETTER = re.compile(r"^(?:- |(?i:option) )?\(?([A-Z])[.):](?![A-Z]\.)", re.MULTILINE)
-NAMED = re.compile(
-    r"\((?=[A-Z]\))|\b(?=[A-Z] (?:is|are|seems) (?:the )?(?:most )?(?:correct|right|best|answer|likely)\b)"
-    r"|(?i:\b(?:options?|choices?|answer|choose|select|pick|say|go with|(?:it|that)(?: is|'s| must be)|"
-    r"therefore,?|thus,?|so,?) |: )(?=\(?[A-Z]\b)"
-)
-DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|cannot|neither|nor|never|without|than|instead of|whether|if)|n't) [^,.;:\n]*$"
-)
-DENIED_AFTER = re.compile(
-    r"[\"') ]{0,3}(?:\?|(?:is|are|was|does|can|seems)(?: ?not|n't| wrong| incorrect| unlikely))"
-)
-DOUBT = re.compile(r"\b(?:no|not|false|incorrect|wrong|unlikely)\b|n't")
+DOUBT = re.compile(r"\b(?:no|not|false|incorrect|wrong|unlikely)\b|n't|不|没有|错")
 MUSING = re.compile(r" (?:is|was|seems|looks|would|could|might|may)\b")
-# Beside one of these, an option's words mean something else: "bottom left" is not "left".
-QUALIFIER = "(?:top|bottom|upper|lower|left|right|very|north|south|east|west)"
-QUALIFIED_BEFORE = re.compile(rf"(?:\b{QUALIFIER} |[a-z0-9-]|\d[.,])\Z")
-QUALIFIED_AFTER = re.compile(r"[a-z0-9]|[.,]\d|-\w| (?:left|right|east|west)\b")
-EVERYDAY_WORDS = ("yes", "no", "none")
+CONCLUDES = re.compile(
+    r"\b(?:therefore|thus|hence|consequently|conclu(?:de|ded|sion)|in summary|overall,)"
+    r"|final answer|\banswer(?: is|:)|(?:(?m:^)|(?<=[.,] ))so\b|\\boxed|因此|所以|综上",
+    re.ASCII,
+)
+TENTATIVE = re.compile(r"\b(?:could|might|may|maybe|perhaps|possibly)\b|可能")
+# A conclusion that answers, but with none of the options.
+ANOTHER_ANSWER = re.compile(r"final answer\W{1,3}(?:\w+\W{1,3}){3}|\b(?:is|are) \d+\.?\Z")
+GIVES_UP = re.compile(
+    r"(?:cannot|can't|unable to|(?:not |im)possible to|hard to|difficult to) "
+    r"(?:\w+ ){0,2}(?:tell|say|determine|answer)"
+    r"|none of the (?:above|options|choices)|无法(?:确定|判断)"
+)
+
+# In a cut-off reply: what follows a finished answer, and what shows that it was not the last word.
+ANSWER_ENDS = re.compile(r"[\"')\]]{0,3}(?:[.。!}\n]|$|,? ?\(?(?:because|since|as|which|因为))")
+SECOND_THOUGHTS = re.compile(
+    r"\A\W*(?:or|but)\b|\b(?:wait|hmm|actually|however|alternatively|let me|let's|second thought)\b"
+    r"|等等|不过|但是"
+)
 
 
-def tidy(text: str) -> str:
-    """Without markup, and with single spaces. Its lower case has the same length."""
-    plain = WORD_JOINT.sub(" ", MARKUP.sub("", BOLD_LETTER.sub(r"(\1)", text))).replace("İ", "I")
-    return "\n".join(filter(None, (" ".join(line.split()) for line in plain.splitlines())))
+def statements(reply: Parser) -> list[tuple[re.Match[str], Choice]]:
+    """Each `Answer: B` or the like, but for those that are denied, supposed, or only show the format."""
+    return [
+        (marker, choice)
+        for marker in ANSWER_MARKER.finditer(reply.lower)
+        if (choice := reply.choice_at(marker.end()))
+        and not FORMULA.match(reply.text, marker.end())
+        and (choice.letters != "X" or "X" in reply.options)
+        and not EXAMPLE.search(reply.lower, max(marker.start() - 16, 0), marker.start())
+        and not DENIED_AFTER.match(reply.lower, choice.end)
+        and not is_conditional(reply.lower, marker.start(), choice.end)
+    ]
 
 
-@dataclass
-class Chosen:
-    letters: str
-    end: int
+def with_explained_lines(reply: Parser, start: int, choice: Choice) -> str:
+    """`A. Text: why` on several lines is a list of answers, or else a walk through the options."""
+    lines = reply.text[start:].strip().splitlines()
+    lettered = [(found[1], line.lower()) for line in lines if (found := LINE_LETTER.match(line))]
+    if LINE_END.match(reply.text, choice.end) or len(lettered) < 2 or not LINE_LETTER.match(lines[0]):
+        return choice.letters
+    doubted = any(DOUBT.search(line.replace(reply.options.get(letter, ""), "")) for letter, line in lettered)
+    return "".join(letter for letter, _ in lettered) + UNCLEAR * doubted
 
 
-class Reader:
-    def __init__(self, text: str, options: Sequence[str], several: bool) -> None:
-        self.text, self.lower, self.several = text, text.lower(), several
-        texts = [tidy(unicodedata.normalize("NFKC", option)).lower().rstrip(".") for option in options]
-        self.options = dict(zip(LETTERS, texts, strict=False))
-        self.longest_first = sorted(self.options, key=lambda letter: -len(self.options[letter]))
-
-    def text_end(self, letter: str, start: int) -> int | None:
-        """Where the option's text ends, if it stands whole at `start`: 4 is not in 4.5, -4 or 14."""
-        option = self.options.get(letter)
-        if not option or not self.lower.startswith(option, start):
-            return None
-        end = start + len(option)
-        before, after = self.lower[max(start - 9, 0) : start], self.lower[end : end + 9]
-        if QUALIFIED_BEFORE.search(before) or QUALIFIED_AFTER.match(after):
-            return None
-        return None if option in EVERYDAY_WORDS and re.match(r" \w", after) else end
-
-    def one_at(self, start: int, strict: bool) -> Chosen | None:
-        """A letter with perhaps its text after it, or an option's text. `strict`: no prose may follow."""
-        if opening := OPENERS.match(self.text, start):
-            # An option's own sign or bracket is part of it.
-            starts = (opening.end() - 1, opening.end()) if opening.end() > start else (start,)
-        found = LETTER.match(self.text, starts[-1])
-        if found and (closing := CLOSERS.match(self.text, found.end())):
-            letter = found[1].upper()
-            for at in (found.end() + 1, closing.end() - 1, closing.end()):
-                if end := self.text_end(letter, at):
-                    return Chosen(letter, end)
-            if not WORD_NEXT.match(self.text, found.end()):
-                return Chosen(letter, found.end())
-        for letter in self.longest_first:
-            for at in starts:
-                if end := self.text_end(letter, at):
-                    return None if strict and WORD_NEXT.match(self.text, end) else Chosen(letter, end)
-        if found and not strict and found[1].isupper():
-            is_word = found[0] in "AI" and not NOT_A_NOUN.match(self.text, found.end())
-            return None if is_word else Chosen(found[1], found.end())
-        return None
-
-    def list_at(self, start: int) -> Chosen | None:
-        """One choice, or several joined by commas, `and` or `or`."""
-        chosen = self.one_at(start, strict=False)
-        if not chosen and self.several and (opening := OPENERS.match(self.text, start)):
-            run = RUN_OF_LETTERS.match(self.text, opening.end())
-            return Chosen(run[0], run.end()) if run and len(set(run[0])) == len(run[0]) else None
-        while chosen and (joiner := JOINER.match(self.text, chosen.end)):
-            new_line = self.text.startswith("\n", joiner.end())
-            new_sentence = joiner[0].startswith(".") and not joiner[0].strip(". ") and not new_line
-            following = None if new_sentence else self.one_at(joiner.end(), strict=not joiner[1])
-            if not following or (new_line and not LINE_END.match(self.text, following.end)):
-                break
-            if len(chosen.letters) > MOST_LISTED:
-                return Chosen(UNCLEAR, following.end)
-            chosen = Chosen(chosen.letters + following.letters + UNCLEAR * bool(joiner[1]), following.end)
-        return chosen
-
-    def is_denied(self, start: int, end: int) -> bool:
-        before = self.lower[max(start - CLAUSE, 0) : start]
-        return bool(DENIED_BEFORE.search(before) or DENIED_AFTER.match(self.lower, end))
-
-    def stated(self) -> str:
-        for marker in reversed(list(STATED.finditer(self.text))):
-            if (chosen := self.list_at(marker.end())) and not DENIED_AFTER.match(self.lower, chosen.end):
-                return self.with_explained_lines(marker.end(), chosen)
+def last_statement(reply: Parser) -> str:
+    if not (stated := statements(reply)):
         return ""
+    marker, choice = stated[-1]
+    return with_explained_lines(reply, marker.end(), choice)
 
-    def with_explained_lines(self, start: int, chosen: Chosen) -> str:
-        """`A. Text: why` on several lines is a list of answers, or else a walk through the options."""
-        lines = self.text[start:].strip().splitlines()
-        lettered = [(found[1], line) for line in lines if (found := LINE_LETTER.match(line))]
-        if LINE_END.match(self.text, chosen.end) or len(lettered) < 2 or not LINE_LETTER.match(lines[0]):
-            return chosen.letters
-        doubted = any(DOUBT.search(line.lower().replace(self.options.get(x, ""), "")) for x, line in lettered)
-        return "".join(letter for letter, _ in lettered) + UNCLEAR * doubted
 
-    def opening(self) -> str:
-        chosen = self.list_at(0)
-        if not chosen or DENIED_AFTER.match(self.lower, chosen.end) or MUSING.match(self.lower, chosen.end):
-            return ""
-        by_letter = re.match(r"\W{0,4}(?i:(?:both )?(?:option|choice)s? \(?)?[A-Za-z]\b", self.text)
-        # Prose may open with one option's words and go on to choose another.
-        if not by_letter and WORD_NEXT.match(self.text, chosen.end):
-            return ""
-        return self.with_explained_lines(0, chosen)
+def opening(reply: Parser) -> str:
+    choice = reply.choice_at(0)
+    if not choice or DENIED_AFTER.match(reply.lower, choice.end) or MUSING.match(reply.lower, choice.end):
+        return ""
+    # Prose may open with one option's words and go on to choose another.
+    is_prose = not OPENS_WITH_LETTER.match(reply.text) and WORD_NEXT.match(reply.text, choice.end)
+    return (
+        ""
+        if is_prose or is_conditional(reply.lower, 0, choice.end)
+        else with_explained_lines(reply, 0, choice)
+    )
 
-    def last_line(self) -> str:
-        """A closing answer on a line of its own, unless it ends a list."""
-        before, _, line = self.text.rpartition("\n")
-        if not before or (LINE_LETTER.search(before) and len(line) > 4):
-            return ""
-        chosen = self.list_at(len(before) + 1)
-        return chosen.letters if chosen and LINE_END.match(self.text, chosen.end) else ""
 
-    def named_by_letter(self) -> str:
-        starts = [found.end() for found in NAMED.finditer(self.text)]
-        starts += [found.start() for found in LINE_LETTER.finditer(self.text)]
-        lists = [(start, chosen) for start in starts if (chosen := self.list_at(start))]
-        return "".join(chosen.letters for start, chosen in lists if not self.is_denied(start, chosen.end))
+def closing(reply: Parser) -> str:
+    """An answer alone on the last line, unless it ends a list; or a letter alone after the last sentence."""
+    if letter := re.search(r"[a-z]{2}[.。] ([A-Z])\.?\Z", reply.text[-8:]):
+        return letter[1]
+    before, _, line = reply.text.rpartition("\n")
+    if not before or (LINE_LETTER.search(before) and len(line) > 4):
+        return ""
+    choice = reply.choice_at(len(before) + 1)
+    return choice.letters if choice and LINE_END.match(reply.text, choice.end) else ""
 
-    def places_of(self, letter: str) -> Iterator[tuple[int, int]]:
-        start = -1
-        while self.options[letter] and (start := self.lower.find(self.options[letter], start + 1)) >= 0:
-            if end := self.text_end(letter, start):
-                yield start, end
 
-    def named_by_text(self) -> str:
-        """Longer options first, so that `Top left` is not also `Top` and `Left`."""
-        taken, letters = bytearray(len(self.text)), ""
-        for letter in self.longest_first:
-            for start, end in self.places_of(letter):
-                if 0 in taken[start:end] and not (taken[start] or taken[end - 1]):
-                    taken[start:end] = b"\1" * (end - start)
-                    hedged = self.lower.startswith((" or ", ", or "), end)
-                    letters += "" if self.is_denied(start, end) else letter + UNCLEAR * hedged
+def conclusion(reply: Parser) -> str:
+    """What follows the last `therefore` or the like. With several answers, each may have its own."""
+    cues = list(CONCLUDES.finditer(reply.lower))
+    if not cues or reply.several:
+        return ""
+    start = cues[-1].start()
+    if letters := named_by_letter(reply, start):
         return letters
+    if not TENTATIVE.search(reply.lower, start) and (letters := named_by_text(reply, start)):
+        # The only letter in the reply must not say otherwise.
+        earlier = set(named_by_letter(reply))
+        return letters + (earlier.pop() if len(earlier) == 1 else "")
+    return UNCLEAR if ANOTHER_ANSWER.search(reply.lower, start) and not named_by_letter(reply) else ""
 
-    def before_the_cut(self) -> str:
-        """A cut-off reply counts only if it opens with its answer: the rest may have been second thoughts."""
-        marker = STATED.search(self.text, 0, 40)
-        start = marker.end() if marker and marker.start() <= len("The correct ") else 0
-        chosen = self.list_at(start)
-        if not chosen or not (start or self.opening()):
-            return ""
-        rest = self.lower[chosen.end :]
-        may_go_on = self.several and len(rest) <= len(", and ") and not rest.startswith(".")
-        if (
-            may_go_on
-            or re.match(r"\W*(?:or|but)\b|\?", rest)
-            or re.search(r"\b(?:wait|hmm|actually)\b", rest)
-        ):
-            return ""
-        return self.stated() or self.opening()
+
+def giving_up(reply: Parser) -> str:
+    """A reply that ends by saying that it cannot tell chooses nothing, whatever it mentioned before."""
+    sentence = SENTENCE_END.split(reply.lower.rstrip("。"))[-1]
+    start = reply.lower.rindex(sentence)
+    if not GIVES_UP.search(sentence):
+        return ""
+    return named_by_letter(reply, start) or named_by_text(reply, start) or UNCLEAR
+
+
+STEPS = (last_statement, opening, closing, conclusion, giving_up, named_by_letter, named_by_text)
+
+
+def answer_before_the_cut(reply: Parser, has_thought: bool) -> str:
+    """A cut-off reply counts only if it opens with its answer, or states one after it has thought."""
+    stated = [
+        (marker, choice) for marker, choice in statements(reply) if marker[0] not in ("options:", "choices:")
+    ]
+    if stated and (has_thought or stated[0][0].start() <= len("The correct ")):
+        marker, choice = stated[-1]
+        start = marker.end()
+        # A letter right beside the marker is beyond doubt. Text, or a new line, may start an explanation.
+        is_certain = reply.text[start] != "\n" and bool(OPENS_WITH_LETTER.match(reply.text, start))
+    elif opening(reply) and (first := reply.choice_at(0)):
+        start, choice, is_certain = 0, first, False
+    else:
+        return ""
+    rest = reply.lower[choice.end :]
+    may_go_on = reply.several and len(rest) <= len(", and ") and not rest.startswith((".", "。", "}", '"]'))
+    wavers = SECOND_THOUGHTS.search(rest) or (stated and stated[-1][1].letters != choice.letters)
+    if may_go_on or wavers or not (is_certain or stands_alone(reply, start, choice)):
+        return ""
+    return with_explained_lines(reply, start, choice)
+
+
+def stands_alone(reply: Parser, start: int, choice: Choice) -> bool:
+    """False for prose that happens to start like an answer, and for a walk through the options."""
+    opened, rest = reply.lower[start : choice.end].strip(), reply.text[choice.end :]
+    if not ANSWER_ENDS.match(rest) and not (opened in ("yes", "no") and rest.startswith(",")):
+        return False
+    if len(opened) == 1 and LINE_END.match(rest):
+        return True
+    # A walk starts at A, and soon rejects it or moves on to the next letter.
+    rejects_first = choice.letters[0] == "A" and (DOUBT.search(rest.lower()) or opened.startswith("option"))
+    return not (rejects_first or re.search(r"(?:\n|\. )(?:- |Option )?\(?[B-Z](?:[.):]|$)", rest))
 
 
 def read_options(
@@ -213,22 +175,15 @@ def read_options(
     valid = LETTERS[: len(options)]
     if len(reply) == 1 and reply in valid and not (several and cut_off):
         return reply
-    reader = Reader(tidy(final_text(reply)), options, several)
-    if cut_off and not has_finished_thinking(reply):
-        letters = reader.before_the_cut()
+    if cut_off and is_still_thinking(reply):
+        return None
+    parser = Parser(final_text(reply), options, several)
+    if cut_off and "</answer>" not in reply[-200:]:
+        letters = answer_before_the_cut(parser, has_finished_thinking(reply))
     else:
-        steps = (
-            reader.stated,
-            reader.opening,
-            reader.last_line,
-            reader.named_by_letter,
-            reader.named_by_text,
-        )
-        letters = next(filter(None, (step() for step in steps)), "")
+        letters = next(filter(None, (step(parser) for step in STEPS)), "")
     chosen = set(letters)
     if not chosen or not chosen <= set(valid) or (len(chosen) > 1 and not several):
         return None
-    echoes = len(chosen) == len(valid) > 2 and all(
-        option in reader.lower for option in reader.options.values()
-    )
+    echoes = len(chosen) == len(valid) > 2 and all(text in parser.lower for text in parser.options.values())
     return None if echoes else "".join(sorted(chosen))
