@@ -1,171 +1,16 @@
-"""Which options a reply chooses. It never sees the key, and a hedge or an echo chooses nothing.
+"""Which options a reply chooses. It never sees the key, and a hedge or an echo chooses nothing."""
 
-`STEPS` lists the places to look, in order of trust. Each returns the letters that it finds, or "" to pass.
-"""
-
-import re
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
-from dynaeval.reading.choices import LINE_END, UNCLEAR, WORD_NEXT, Choice, Parser
-from dynaeval.reading.negation import DENIED_AFTER, SENTENCE_END, is_conditional
-from dynaeval.reading.prose import LINE_LETTER, named_by_letter, named_by_text
-from dynaeval.reading.text import final_text, has_finished_thinking, is_still_thinking
+from dynaeval.reading.choices import Parser
+from dynaeval.reading.cut_off import answer_before_the_cut
+from dynaeval.reading.prose import named_by_letter, named_by_text
+from dynaeval.reading.steps import closing, conclusion, giving_up, last_statement, opening
+from dynaeval.reading.text import after_thinking, final_text, has_finished_thinking, is_still_thinking
 
-FORMULA = re.compile(r"\{(?:[a-z] ?[-+=/^\\]|[A-Z] ?(?:\^|\\times|\\cdot))")
-ANSWER_MARKER = re.compile(
-    r"(?<!wrong )(?<!incorrect )\b(?:answers?|(?:correct|right|best|final) (?:option|choice|letter)s?)"
-    r"(?: to (?:this|the|your) question)?"
-    r"(?:[\"']? ?[:=]| [-–—] |(?: \w{1,9})?? (?:is|are|be)\b"
-    r"(?:,? (?:therefore|thus|(?:most )?likely|probably),?)? ?:?)"
-    r"|\b(?:option|choice|letter)[\"']? ?:"
-    r"|(?m:^|(?<=[\"'])|selected |chosen )(?:option|choice|letter)s[\"']? ?:(?!\n)"
-    r"|答:|答案(?:应该?)?[】\]是为选:]{1,3}|(?<!错误)(?<!错误的)(?<!其他)(?:选项|选择)[是为:]{1,2}|(?:故|(?<!不)应该?|所以|因此)选择?"
-    r"|\\boxed(?=\{)",
-    re.ASCII,
-)
-EXAMPLE = re.compile(r"\b(?:form|format|example|e\.g\.|such as)[ ,:]{1,3}[\"'“‘]\Z")
-OPENS_WITH_LETTER = re.compile(
-    r"\W{0,4}(?i:(?:both )?(?:option|choice|letter|选项)s? ?\(?)?[A-Za-z](?![A-Za-z])"
-)
-DOUBT = re.compile(r"\b(?:no|not|false|incorrect|wrong|unlikely)\b|n't|不|没有|错")
-MUSING = re.compile(r" (?:is|was|seems|looks|would|could|might|may)\b")
-CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|consequently|conclu(?:de|ded|sion)|in summary|overall,)"
-    r"|final answer|\banswer(?: is|:)|(?:(?m:^)|(?<=[.,] ))so\b|\\boxed|因此|所以|综上",
-    re.ASCII,
-)
-TENTATIVE = re.compile(r"\b(?:could|might|may|maybe|perhaps|possibly)\b|可能")
-# A conclusion that answers, but with none of the options.
-ANOTHER_ANSWER = re.compile(r"final answer\W{1,3}(?:\w+\W{1,3}){3}|\b(?:is|are) \d+\.?\Z")
-GIVES_UP = re.compile(
-    r"(?:cannot|can't|unable to|(?:not |im)possible to|hard to|difficult to) "
-    r"(?:\w+ ){0,2}(?:tell|say|determine|answer)"
-    r"|none of the (?:above|options|choices)|无法(?:确定|判断)"
-)
-
-# In a cut-off reply: what follows a finished answer, and what shows that it was not the last word.
-ANSWER_ENDS = re.compile(r"[\"')\]]{0,3}(?:[.。!}\n]|$|,? ?\(?(?:because|since|as|which|因为))")
-SECOND_THOUGHTS = re.compile(
-    r"\A\W*(?:or|but)\b|\b(?:wait|hmm|actually|however|alternatively|let me|let's|second thought)\b"
-    r"|等等|不过|但是"
-)
-
-
-def statements(reply: Parser) -> list[tuple[re.Match[str], Choice]]:
-    """Each `Answer: B` or the like, but for those that are denied, supposed, or only show the format."""
-    return [
-        (marker, choice)
-        for marker in ANSWER_MARKER.finditer(reply.lower)
-        if (choice := reply.choice_at(marker.end()))
-        and not FORMULA.match(reply.text, marker.end())
-        and (choice.letters != "X" or "X" in reply.options)
-        and not EXAMPLE.search(reply.lower, max(marker.start() - 16, 0), marker.start())
-        and not DENIED_AFTER.match(reply.lower, choice.end)
-        and not is_conditional(reply.lower, marker.start(), choice.end)
-    ]
-
-
-def with_explained_lines(reply: Parser, start: int, choice: Choice) -> str:
-    """`A. Text: why` on several lines is a list of answers, or else a walk through the options."""
-    lines = reply.text[start:].strip().splitlines()
-    lettered = [(found[1], line.lower()) for line in lines if (found := LINE_LETTER.match(line))]
-    if LINE_END.match(reply.text, choice.end) or len(lettered) < 2 or not LINE_LETTER.match(lines[0]):
-        return choice.letters
-    doubted = any(DOUBT.search(line.replace(reply.options.get(letter, ""), "")) for letter, line in lettered)
-    return "".join(letter for letter, _ in lettered) + UNCLEAR * doubted
-
-
-def last_statement(reply: Parser) -> str:
-    if not (stated := statements(reply)):
-        return ""
-    marker, choice = stated[-1]
-    return with_explained_lines(reply, marker.end(), choice)
-
-
-def opening(reply: Parser) -> str:
-    choice = reply.choice_at(0)
-    if not choice or DENIED_AFTER.match(reply.lower, choice.end) or MUSING.match(reply.lower, choice.end):
-        return ""
-    # Prose may open with one option's words and go on to choose another.
-    is_prose = not OPENS_WITH_LETTER.match(reply.text) and WORD_NEXT.match(reply.text, choice.end)
-    return (
-        ""
-        if is_prose or is_conditional(reply.lower, 0, choice.end)
-        else with_explained_lines(reply, 0, choice)
-    )
-
-
-def closing(reply: Parser) -> str:
-    """An answer alone on the last line, unless it ends a list; or a letter alone after the last sentence."""
-    if letter := re.search(r"[a-z]{2}[.。] ([A-Z])\.?\Z", reply.text[-8:]):
-        return letter[1]
-    before, _, line = reply.text.rpartition("\n")
-    if not before or (LINE_LETTER.search(before) and len(line) > 4):
-        return ""
-    choice = reply.choice_at(len(before) + 1)
-    return choice.letters if choice and LINE_END.match(reply.text, choice.end) else ""
-
-
-def conclusion(reply: Parser) -> str:
-    """What follows the last `therefore` or the like. With several answers, each may have its own."""
-    cues = list(CONCLUDES.finditer(reply.lower))
-    if not cues or reply.several:
-        return ""
-    start = cues[-1].start()
-    if letters := named_by_letter(reply, start):
-        return letters
-    if not TENTATIVE.search(reply.lower, start) and (letters := named_by_text(reply, start)):
-        # The only letter in the reply must not say otherwise.
-        earlier = set(named_by_letter(reply))
-        return letters + (earlier.pop() if len(earlier) == 1 else "")
-    return UNCLEAR if ANOTHER_ANSWER.search(reply.lower, start) and not named_by_letter(reply) else ""
-
-
-def giving_up(reply: Parser) -> str:
-    """A reply that ends by saying that it cannot tell chooses nothing, whatever it mentioned before."""
-    sentence = SENTENCE_END.split(reply.lower.rstrip("。"))[-1]
-    start = reply.lower.rindex(sentence)
-    if not GIVES_UP.search(sentence):
-        return ""
-    return named_by_letter(reply, start) or named_by_text(reply, start) or UNCLEAR
-
-
+# In order of trust. The first step that finds something decides.
 STEPS = (last_statement, opening, closing, conclusion, giving_up, named_by_letter, named_by_text)
-
-
-def answer_before_the_cut(reply: Parser, has_thought: bool) -> str:
-    """A cut-off reply counts only if it opens with its answer, or states one after it has thought."""
-    stated = [
-        (marker, choice) for marker, choice in statements(reply) if marker[0] not in ("options:", "choices:")
-    ]
-    if stated and (has_thought or stated[0][0].start() <= len("The correct ")):
-        marker, choice = stated[-1]
-        start = marker.end()
-        # A letter right beside the marker is beyond doubt. Text, or a new line, may start an explanation.
-        is_certain = reply.text[start] != "\n" and bool(OPENS_WITH_LETTER.match(reply.text, start))
-    elif opening(reply) and (first := reply.choice_at(0)):
-        start, choice, is_certain = 0, first, False
-    else:
-        return ""
-    rest = reply.lower[choice.end :]
-    may_go_on = reply.several and len(rest) <= len(", and ") and not rest.startswith((".", "。", "}", '"]'))
-    wavers = SECOND_THOUGHTS.search(rest) or (stated and stated[-1][1].letters != choice.letters)
-    if may_go_on or wavers or not (is_certain or stands_alone(reply, start, choice)):
-        return ""
-    return with_explained_lines(reply, start, choice)
-
-
-def stands_alone(reply: Parser, start: int, choice: Choice) -> bool:
-    """False for prose that happens to start like an answer, and for a walk through the options."""
-    opened, rest = reply.lower[start : choice.end].strip(), reply.text[choice.end :]
-    if not ANSWER_ENDS.match(rest) and not (opened in ("yes", "no") and rest.startswith(",")):
-        return False
-    if len(opened) == 1 and LINE_END.match(rest):
-        return True
-    # A walk starts at A, and soon rejects it or moves on to the next letter.
-    rejects_first = choice.letters[0] == "A" and (DOUBT.search(rest.lower()) or opened.startswith("option"))
-    return not (rejects_first or re.search(r"(?:\n|\. )(?:- |Option )?\(?[B-Z](?:[.):]|$)", rest))
 
 
 def read_options(
@@ -178,7 +23,7 @@ def read_options(
     if cut_off and is_still_thinking(reply):
         return None
     parser = Parser(final_text(reply), options, several)
-    if cut_off and "</answer>" not in reply[-200:]:
+    if cut_off and "</answer>" not in after_thinking(reply):
         letters = answer_before_the_cut(parser, has_finished_thinking(reply))
     else:
         letters = next(filter(None, (step(parser) for step in STEPS)), "")

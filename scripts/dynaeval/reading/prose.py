@@ -32,10 +32,9 @@ FALSE_FRIENDS = re.compile(
 )
 
 
-def named_by_letter(reply: Parser, start: int = 0, end: int | None = None) -> str:
-    end = end or len(reply.text)
-    places = [found.end() for found in BEFORE_LETTER.finditer(reply.text, start, end)]
-    places += [found.start() for found in LINE_LETTER.finditer(reply.text, start, end)]
+def named_by_letter(reply: Parser, start: int = 0) -> str:
+    places = [found.end() for found in BEFORE_LETTER.finditer(reply.text, start)]
+    places += [found.start() for found in LINE_LETTER.finditer(reply.text, start)]
     letters, read_until = "", 0
     for place in sorted(places):
         if place >= read_until and (choice := reply.choice_at(place)):
@@ -44,24 +43,24 @@ def named_by_letter(reply: Parser, start: int = 0, end: int | None = None) -> st
     return letters
 
 
-def candidates(reply: Parser, start: int, end: int) -> Iterator[tuple[int, int, bool, str]]:
+def candidates(reply: Parser, start: int) -> Iterator[tuple[int, int, bool, str]]:
     """Each place where an option's words stand, and whether they are reworded."""
     for letter, option in reply.options.items():
         place = start - 1
-        while option and (place := reply.lower.find(option, place + 1, end)) >= 0:
+        while option and (place := reply.lower.find(option, place + 1)) >= 0:
             yield place, place + len(option), False, letter
-        for found in other_wordings(option).finditer(reply.lower, start, end):
+        for found in other_wordings(option).finditer(reply.lower, start):
             yield *found.span(), True, letter
 
 
-def mentions(reply: Parser, start: int, end: int) -> list[tuple[int, int, str]]:
+def mentions(reply: Parser, start: int) -> list[tuple[int, int, str]]:
     """In the text's order. The longest match wins, so that `Top left` is not also `Top` and `Left`."""
-    found = [place for place in candidates(reply, start, end) if reply.is_whole(*place[:2])]
+    found = [place for place in candidates(reply, start) if reply.is_whole(*place[:2])]
     if not found:
         return []
-    found += [(*other.span(), False, "") for other in FALSE_FRIENDS.finditer(reply.lower, start, end)]
+    found += [(*other.span(), False, "") for other in FALSE_FRIENDS.finditer(reply.lower, start)]
     found.sort(key=lambda place: (place[0] - place[1], place[2]))
-    taken, kept = bytearray(end), []
+    taken, kept = bytearray(len(reply.text)), []
     for first, last, _, letter in found:
         if not (taken[first] or taken[last - 1]):
             taken[first:last] = b"\1" * (last - first)
@@ -69,9 +68,9 @@ def mentions(reply: Parser, start: int, end: int) -> list[tuple[int, int, str]]:
     return sorted(kept)
 
 
-def named_by_text(reply: Parser, start: int = 0, end: int | None = None) -> str:
+def named_by_text(reply: Parser, start: int = 0) -> str:
     letters, denied_until = "", None
-    for first, last, letter in mentions(reply, start, end or len(reply.text)):
+    for first, last, letter in mentions(reply, start):
         if not letter:
             continue
         # "Not left, right or up" denies all three.

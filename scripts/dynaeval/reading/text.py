@@ -20,8 +20,12 @@ TEMPLATE_TOKENS = re.compile(
 )
 
 
+def after_thinking(reply: str) -> str:
+    return THINKING_ENDS.split(reply.lstrip())[-1]
+
+
 def is_still_thinking(reply: str) -> bool:
-    return bool(THINKING_STARTS.search(THINKING_ENDS.split(reply.lstrip())[-1]))
+    return bool(THINKING_STARTS.search(after_thinking(reply)))
 
 
 def has_finished_thinking(reply: str) -> bool:
@@ -30,7 +34,7 @@ def has_finished_thinking(reply: str) -> bool:
 
 def final_text(reply: str) -> str:
     """What follows the thinking, or stands in `<answer>` tags. A thought that never ends is no answer."""
-    text = THINKING_ENDS.split(unicodedata.normalize("NFKC", reply).lstrip())[-1]
+    text = after_thinking(unicodedata.normalize("NFKC", reply))
     before, *unfinished = THINKING_STARTS.split(text, maxsplit=1)
     _, opened, tagged = text.rpartition("<answer>")
     answer, closed, _ = tagged.partition("</answer>")
