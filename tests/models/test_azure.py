@@ -31,6 +31,14 @@ def test_dynamicvls_variables_reach_the_deployment(environment):
     assert [cache[request].status for request in REQUESTS] == ["ok", "refused"]
     assert api.calls[0].path == "/openai/deployments/my-gpt/chat/completions?api-version=2024-10-21"
     assert api.calls[0].headers["api-key"] == "secret"
+    assert not api.probes
+
+
+def test_another_endpoint_in_the_environment_reruns_the_jobs(environment):
+    environment(ENDPOINT="https://one.openai.azure.com")
+    before = azure().outside_state()
+    environment(ENDPOINT="https://other.openai.azure.com")
+    assert azure().outside_state() != before
 
 
 def test_an_endpoint_gets_its_own_key(environment, monkeypatch):

@@ -116,8 +116,9 @@ def test_an_image_is_encoded_once_while_there_is_room(monkeypatch, room, expecte
         completions, "encoded", lambda *given: encoded.append(given[0].path[0]) or original(*given)
     )
     a, b, c = (noise(f"{name}.png") for name in "abc")
+    requests = [request(str(at), context) for at, context in enumerate([(a, b), (a, b), (c,), (b, c)])]
     with FakeApi() as api:
-        ask(api, [request(str(at), context) for at, context in enumerate([(a, b), (a, b), (c,), (b, c)])])
+        list(model_at(api.url).answer(iter(requests)))
     assert "".join(encoded) == expected
 
 
@@ -132,7 +133,7 @@ def test_frames_carry_their_true_times():
 def test_calls_that_time_out_are_not_cached_and_the_next_run_makes_just_those():
     slow = {"2", "9", "17"}
     with FakeApi(lambda body: completion("A", delay=60 * (text_of(body) in slow))) as api:
-        with pytest.raises(Unanswered, match=r"(?s)3 calls failed.*`timeout`"):
+        with pytest.raises(Unanswered, match=r"(?s)3 calls failed.*`timeout`.*items .*17"):
             ask(api, numbered(20), timeout=2, retries=0)
         slow.clear()
         api.calls.clear()
@@ -188,7 +189,7 @@ def test_a_rate_limit_is_waited_out():
     [
         (error(500), "500"),
         (error(429), "`concurrency`"),
-        (error(400, "context_length_exceeded"), "`max_pixels`"),
+        (error(400, message="Unknown field: sed"), "sed.*`options`"),
         (Response(b"<html>Sign in</html>"), "not a chat completion"),
         (Response({"choices": []}), "not a chat completion"),
         (completion("The answer", "abort"), "abort"),
@@ -308,6 +309,9 @@ def test_a_key_that_the_server_echoes_goes_nowhere(monkeypatch, caplog, status):
         {"base_url": "http://localhost/v1?key=secret"},
         {"api_key_env": KEY},
         {"options": {"stream": True}},
+        {"options": {"extra_headers": {"x-auth": "abc"}}},
+        {"options": {"user": KEY}},
+        {"base_url_env": "SERVER", "base_url": "http://localhost/v1"},
     ],
 )
 def test_bad_settings_are_refused(settings):

@@ -1,16 +1,40 @@
 """OpenAI's API, and any server that speaks its chat-completions protocol."""
 
 import os
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from dynaeval.files import digest
+from dynaeval.models.api.addresses import secrets_in, tokens_in_path
+from dynaeval.models.api.finish_reasons import reread
+from dynaeval.models.api.weights import WeightsRecord
 from dynaeval.models.base import Answer, Model
-from dynaeval.records import Reply, Request
-from dynaeval.settings import Settings
+from dynaeval.records import Kind, Reply, Request
+from dynaeval.settings import RUN_ONLY, Options, Settings
+
+VARIABLE_NAME = r"^[A-Z_][A-Z0-9_]*$"
+REASONING_TOKENS = 16384
+# Their models are dated by name, and every call costs money, so their weights are not checked.
+VENDORS = (
+    ".openai.com",
+    ".openai.azure.com",
+    ".cognitiveservices.azure.com",
+    ".services.ai.azure.com",
+    ".generativelanguage.googleapis.com",
+    ".anthropic.com",
+)
 
 
 class Prices(Settings):
@@ -25,24 +49,34 @@ class OpenAI(Model):
     packages = ("openai", "cachetools")
 
     base_url: str | None = Field(None, description="The server, such as `http://localhost:8000/v1`.")
+    base_url_env: str | None = Field(
+        None,
+        pattern=VARIABLE_NAME,
+        description="The environment variable that holds an address with a token in it.",
+    )
     api_key_env: str | None = Field(
         None,
-        pattern=r"^[A-Z_][A-Z0-9_]*$",
+        pattern=VARIABLE_NAME,
         description="The environment variable that holds the key; a third-party server gets no other.",
+        json_schema_extra=RUN_ONLY,
     )
-    concurrency: PositiveInt = Field(16, description="Calls in flight at once.")
-    timeout: PositiveFloat = Field(600, description="Seconds to wait for one call.")
-    retries: NonNegativeInt = Field(6, description="Further tries after a rate limit, timeout or outage.")
+    concurrency: PositiveInt = Field(16, description="Calls in flight at once.", json_schema_extra=RUN_ONLY)
+    timeout: PositiveFloat = Field(
+        600, description="Seconds that one call may take in all.", json_schema_extra=RUN_ONLY
+    )
+    retries: NonNegativeInt = Field(
+        6, description="Further tries after a rate limit, timeout or outage.", json_schema_extra=RUN_ONLY
+    )
     reasoning: bool = Field(
         False, description="Treat it as a reasoning model at once, without waiting for the server to show it."
     )
-    reasoning_tokens: NonNegativeInt = Field(
-        16384, description="Added to the reply's limit for a reasoning model."
+    reasoning_tokens: NonNegativeInt | None = Field(
+        None, description=f"A fixed addition to a reasoning model's limit. Ours starts at {REASONING_TOKENS}."
     )
     image_format: Literal["png", "jpeg"] = Field(
         "png", description="`png` keeps every pixel; `jpeg` (quality 95) makes requests smaller."
     )
-    options: dict[str, Any] = Field(
+    options: Options = Field(
         {}, description="Fields to add to each request, such as `reasoning_effort`; null removes one."
     )
     prices: Prices | None = Field(None, description="Prices, to work out what each reply cost.")
@@ -54,8 +88,8 @@ class OpenAI(Model):
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError("must start with http:// or https://")
-            if "@" in parts.netloc or parts.query:
-                raise ValueError("must hold no password or query; name the key's variable in `api_key_env`")
+            if "@" in parts.netloc or parts.query or parts.fragment:
+                raise ValueError("must hold no password or query; use `api_key_env` or `base_url_env`")
         return url
 
     @field_validator("options")
@@ -65,9 +99,24 @@ class OpenAI(Model):
             raise ValueError(f"cannot set {', '.join(sorted(taken))}")
         return options
 
+    @model_validator(mode="after")
+    def _address_may_be_written_down(self) -> Self:
+        if self.base_url and self.base_url_env:
+            raise ValueError("give `base_url` or `base_url_env`, not both")
+        if self.base_url and tokens_in_path(self.base_url, self.model):
+            raise ValueError(
+                "the path of `base_url` seems to hold a token, and settings are written to the results; "
+                "put the address in an environment variable, and name that in `base_url_env`"
+            )
+        return self
+
+    def _default_url(self) -> str:
+        return os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+
     @property
     def url(self) -> str:
-        return (self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1").rstrip("/")
+        named = os.environ.get(self.base_url_env, "").strip() if self.base_url_env else self.base_url
+        return (self._default_url() if named is None else named).rstrip("/")
 
     @property
     def service(self) -> str:
@@ -78,7 +127,7 @@ class OpenAI(Model):
         """Whether the environment's credentials are meant for this server."""
         parts = urlsplit(self.url)
         is_theirs = parts.scheme == "https" and (parts.hostname or "").endswith(domains)
-        return is_theirs or not self.base_url
+        return is_theirs or not (self.base_url or self.base_url_env)
 
     @property
     def key_variable(self) -> str | None:
@@ -93,11 +142,59 @@ class OpenAI(Model):
             problems.append(f"the environment variable {self.key_variable} is not set")
         elif not (self.key().isascii() and self.key().isprintable()):
             problems.append(f"the environment variable {self.key_variable} holds characters that no key has")
+        if self.base_url_env and not self.url.startswith(("http://", "https://")):
+            problems.append(f"the environment variable {self.base_url_env} holds no http(s):// address")
         return problems
 
+    def secrets(self) -> list[str]:
+        """What to remove from all that the server says."""
+        path = "" if self.base_url else urlsplit(self.url).path
+        found = [self.key(), *secrets_in(self.url, self.model), path if path != "/v1" else ""]
+        return list(filter(None, found))
+
+    @property
+    def reasoning_room(self) -> int:
+        return REASONING_TOKENS if self.reasoning_tokens is None else self.reasoning_tokens
+
+    def limit_is_set(self, kind: Kind) -> bool:
+        in_options = self.options.get("max_tokens") or self.options.get("max_completion_tokens")
+        return super().limit_is_set(kind) or bool(in_options) or self.reasoning_tokens is not None
+
+    def first_identity(self) -> dict[str, Any]:
+        """The identity of the first weights that were seen at this server."""
+        fields = self.model_dump(include={"backend", "model", "reasoning", "image_format", "options"})
+        server = self.service + urlsplit(self.url).path
+        return fields | {"reasoning_tokens": self.reasoning_room, "server": server}
+
     def identity(self) -> dict[str, Any]:
-        fields = {"backend", "model", "reasoning", "reasoning_tokens", "image_format", "options"}
-        return self.model_dump(include=fields) | {"server": self.service + urlsplit(self.url).path}
+        generation = WeightsRecord(self).read().current
+        return self.first_identity() | ({"generation": generation} if generation else {})
+
+    def public_identity(self) -> dict[str, Any]:
+        """An address from the environment may hold a token, so only its host is given."""
+        return self.identity() | ({} if self.base_url else {"server": self.service})
+
+    def outside_state(self) -> object:
+        return digest(self.identity())
+
+    @property
+    def is_vendors(self) -> bool:
+        return f".{urlsplit(self.url).hostname}".endswith(VENDORS)
+
+    def check_weights(self) -> None:
+        if not self.is_vendors:
+            WeightsRecord(self).check()
+
+    def confirm_weights(self, requests: Iterable[Request], cached: Callable[[Request], Reply | None]) -> None:
+        if not self.is_vendors:
+            WeightsRecord(self).confirm(requests, cached)
+
+    def notes(self) -> list[str]:
+        note = "replies come from the cache; the server's weights could not be checked"
+        return super().notes() + ([note] if WeightsRecord(self).read().is_unchecked else [])
+
+    def reread(self, reply: Reply) -> Reply | None:
+        return reread(reply)
 
     def cost(self, reply: Reply) -> float | None:
         prices = self.prices
@@ -125,11 +222,20 @@ class OpenAI(Model):
         headers["Authorization"] = f"Bearer {key}"
         return AsyncOpenAI(base_url=self.url, api_key=key, default_headers=headers, **common)
 
-    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        from dynaeval.models.api.calls import Caller
+    @contextmanager
+    def loaded(self) -> Iterator[Callable[[Iterator[Request]], Iterator[Answer]]]:
+        from dynaeval.models.api.calls import Caller, Round
         from dynaeval.models.api.completions import Bodies
+        from dynaeval.models.api.connection import Connection
 
-        bodies = Bodies(self.model, self.options, self.image_format, self.reasoning, self.reasoning_tokens)
-        connect = partial(self.client, timeout=self.timeout, max_retries=self.retries)
-        caller = Caller(f"{self.name} at {self.service}", connect, bodies, self.key(), self.key_variable)
-        return caller.answer(requests, self.concurrency)
+        with Connection(self, self.timeout, self.retries) as connection:
+            label, caller = f"{self.name} at {self.service}", Caller(connection, Bodies(self))
+            try:
+                yield lambda requests: Round(label, caller).answer(requests, self.concurrency)
+            finally:
+                if connection.http.has_answered:
+                    WeightsRecord(self).check_after_answers(connection.http.came_back)
+
+    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        with self.loaded() as answer:
+            yield from answer(requests)

@@ -24,9 +24,12 @@ class Azure(OpenAI):
         None, description=f"By default `AZURE_OPENAI_API_VERSION`, or else {DEFAULT_API_VERSION}."
     )
 
+    def _default_url(self) -> str:
+        return os.environ.get(first_set(*VARIABLES) or "", "")
+
     @property
-    def url(self) -> str:
-        return (self.base_url or os.environ.get(first_set(*VARIABLES) or "", "")).rstrip("/")
+    def is_vendors(self) -> bool:
+        return True
 
     @property
     def key_variable(self) -> str | None:
@@ -37,7 +40,7 @@ class Azure(OpenAI):
 
     def problems(self) -> list[str]:
         no_endpoint = f"no endpoint: set `base_url`, or the environment variable {' or '.join(VARIABLES)}"
-        return super().problems() + ([] if self.url else [no_endpoint])
+        return super().problems() + ([] if self.url or self.base_url_env else [no_endpoint])
 
     def client(self, **common: Any) -> Any:
         from openai import AsyncAzureOpenAI

@@ -1,147 +1,188 @@
 """Concurrent calls to a chat-completions server, and what to do when they fail."""
 
 import asyncio
-import logging
+import re
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
 import openai
 from msgspec.structs import replace
 
 from dynaeval.errors import Unanswered
-from dynaeval.models.api.completions import Bodies, read_completion, was_cut_off_reasoning
+from dynaeval.models.api.completions import (
+    Bodies,
+    limit_in,
+    read_completion,
+    text_messages,
+    was_cut_off_reasoning,
+)
+from dynaeval.models.api.connection import REJECTED, Connection, status_of, will_never_pass
+from dynaeval.models.api.finish_reasons import REFUSED
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import Message, prefetch
 from dynaeval.records import Reply, Request
 
-FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-FAILURES_IN_A_ROW = 10  # the server is down, or refuses the settings
-SHORTEST_REAL_KEY = 12  # a shorter one, such as EMPTY, may be a word of a reply
+FAILURES_IN_A_ROW = 10  # then one minimal call tells bad items from a bad server
+NAMED_ITEMS = 5
+ABOUT_THE_LIMIT = re.compile(r"tokens|context|max_model_len", re.IGNORECASE)
 TOO_LARGE = (
     "if it is too large, lower `frames`, `max_pixels` or `max_new_tokens`, or set `image_format: jpeg`"
 )
 
-# Its line for each call would bury the job's log.
-logging.getLogger("httpx2").setLevel(logging.WARNING)
-
-
-def will_never_pass(response: Any) -> bool:
-    is_quota_spent = response.status_code == 429 and b"insufficient_quota" in response.content
-    return is_quota_spent or response.status_code in (401, 402, 403, 404)
+Job = tuple[Request, list[Message]]
 
 
 class Caller:
-    def __init__(
-        self, label: str, connect: Callable[..., Any], bodies: Bodies, key: str, key_variable: str | None
-    ) -> None:
-        self.label, self.bodies, self.key, self.key_variable = label, bodies, key, key_variable
-        self.client = connect(
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"response": [self._veto]})
-        )
-        self.failures: Counter[str] = Counter()
-        self.in_a_row = 0
-        self.stop = False
+    """Asks one request, and adapts the bodies to what the server shows that it takes."""
 
-    async def _veto(self, response: Any) -> None:
-        """The SDK would retry every 429."""
-        await response.aread()
-        if self.stop or will_never_pass(response):
-            response.headers["x-should-retry"] = "false"
+    def __init__(self, connection: Connection, bodies: Bodies) -> None:
+        self.connection, self.bodies = connection, bodies
 
-    def _without_key(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if self.key else text
-
-    async def _ask(self, request: Request, messages: list[Message]) -> Reply:
+    async def ask(self, request: Request, messages: list[Message]) -> Reply:
         bodies, started = self.bodies, time.perf_counter()
         decoding = bodies.decoding(request)
         try:
-            content = await self.client.post(
-                "/chat/completions",
-                content=bodies.body(messages, decoding),
-                cast_to=bytes,
-                options={"security": {"bearer_auth": True}},
-            )
-        except openai.BadRequestError as error:
-            if error.code in FILTER_CODES:
-                return Reply(status="refused", finish_reason=error.code)
+            reply = read_completion(await self.connection.post(bodies.body(messages, decoding)))
+        except openai.APIStatusError as error:
+            if error.status_code not in REJECTED:
+                raise
+            if REFUSED.search(code := str(error.code)):
+                return Reply(status="refused", finish_reason=code)
             if error.param == "temperature":
                 bodies.refused.add("temperature")
                 bodies.reasons = True
             elif "maxLength" in str(error):  # Azure's structured output lacks it
                 bodies.refused.add("maxLength")
             if bodies.decoding(request) != decoding:
-                return await self._ask(request, messages)
+                return await self.ask(request, messages)
+            limit = limit_in(decoding)
+            if limit and bodies.may_drop_limit(request) and ABOUT_THE_LIMIT.search(str(error)):
+                return await self._ask_without_limit(request, messages, limit)
             raise
-        if len(self.key) >= SHORTEST_REAL_KEY:
-            content = content.replace(self.key.encode(), b"[key]")
-        reply = read_completion(content)
         if was_cut_off_reasoning(reply):
             bodies.reasons = True
             if bodies.decoding(request) != decoding:
-                return await self._ask(request, messages)
+                return await self.ask(request, messages)
         decoding.pop("response_format", None)
         details = reply.details | {"decoding": decoding}
+        if reply.status == "truncated" and not limit_in(decoding):
+            details["no_more_room"] = True
         return replace(reply, seconds=time.perf_counter() - started, details=details)
 
-    def _note(self, error: Exception) -> None:
-        status = getattr(error, "status_code", None)
-        said = self._without_key(str(error))[:400]
-        is_final = isinstance(error, openai.APIStatusError) and will_never_pass(error.response)
-        if status == 401:
-            # Not in the server's words, which may quote part of the key.
-            fix = f"check {self.key_variable}" if self.key_variable else "name its variable in `api_key_env`"
-            said = f"the server wants a valid key (401): {fix}"
-        elif is_final:
-            said = f"{said}; check `model`, `base_url`, and the account's access and quota"
-        elif status == 429:
-            said = "the rate limit held (429): lower `concurrency`, or raise `retries`"
-        elif status in (400, 413, 422):
-            said = f"{said}; {TOO_LARGE}"
-        elif isinstance(error, openai.APITimeoutError):
-            said = "timed out: raise `timeout`, or lower `concurrency`"
-        elif isinstance(error, openai.APIConnectionError):
-            said = "no connection: check `base_url`, and that the server is up"
-        elif isinstance(error, ValueError):
-            said = f"not a chat completion ({said})"
-        self.failures[said] += 1
-        self.in_a_row += 1
-        self.stop |= is_final or self.in_a_row >= FAILURES_IN_A_ROW
+    async def _ask_without_limit(self, request: Request, messages: list[Message], limit: int) -> Reply:
+        reply = await self.ask(replace(request, max_new_tokens=0), messages)
+        # If a long prompt filled the context, a short one with no limit could run on for all of it.
+        prompt_was_short = (reply.input_tokens or 0) <= limit
+        if prompt_was_short and reply.status != "refused":
+            self.bodies.refused_limit = min(limit, self.bodies.refused_limit)
+        return reply
 
-    async def _work(self, prepared: Iterator[Any], turn: asyncio.Lock, answers: asyncio.Queue[Any]) -> None:
+
+class Round:
+    """Asks many requests at once. An item counts as failed only once the server has answered another call."""
+
+    def __init__(self, label: str, caller: Caller) -> None:
+        self.label, self.caller, self.connection = label, caller, caller.connection
+        self.turn, self.answers = asyncio.Lock(), asyncio.Queue[Answer | None]()
+        self.rejected: list[tuple[Job, openai.APIError]] = []  # with a 4xx: the item's fault, or a setting's
+        self.crashed: list[tuple[Job, openai.APIError]] = []  # with a 500: the item's fault, or an outage
+        self.unanswered: defaultdict[str, list[str]] = defaultdict(list)  # items, by cause
+        self.last_failed: Request | None = None
+        self.in_a_row = 0
+        self.stopped_by = ""
+
+    def _stop(self, error: openai.APIError) -> None:
+        advice = "; check `options` and `max_new_tokens`" if status_of(error) in REJECTED else ""
+        self.stopped_by = self.stopped_by or self.connection.cause(error) + advice
+        self.connection.http.stopped = True
+
+    def _fail(self, request: Request, error: openai.APIError) -> None:
+        advice = TOO_LARGE if status_of(error) in REJECTED else "see the server's log"
+        cause = f"{self.connection.cause(error)}; {advice}"
+        self.answers.put_nowait((request, Reply(status="failed", finish_reason=cause)))
+
+    def _server_answered(self) -> None:
+        self.in_a_row = 0
+        while self.rejected:
+            job, error = self.rejected.pop(0)
+            self._fail(job[0], error)
+
+    async def _try(self, job: Job, is_last_try: bool = False) -> None:
         try:
-            while True:
-                async with turn:
-                    job = None if self.stop else await asyncio.to_thread(next, prepared, None)
-                if job is None or self.stop:
-                    return
-                try:
-                    answers.put_nowait((job[0], await self._ask(*job)))
-                    self.in_a_row = 0
-                except (openai.APIError, ValueError) as error:
-                    self._note(error)
+            self.answers.put_nowait((job[0], await self.caller.ask(*job)))
+        except openai.APIError as error:
+            if status_of(error) == 500 and is_last_try:
+                self._fail(job[0], error)
+                return
+            self.in_a_row, self.last_failed = self.in_a_row + 1, job[0]
+            if status_of(error) in REJECTED:
+                self.rejected.append((job, error))
+            elif status_of(error) == 500:
+                self.crashed.append((job, error))
+            else:
+                self.unanswered[self.connection.cause(error)].append(job[0].id)
+            if isinstance(error, openai.APIStatusError) and will_never_pass(error.response):
+                self._stop(error)
+        else:
+            self._server_answered()
+
+    async def _test_the_server(self) -> None:
+        """Make a minimal call with the same settings. If that passes, the failures were the items' own."""
+        assert self.last_failed
+        minimal = replace(self.last_failed, context=(), text="Say OK.")
+        try:
+            await self.caller.ask(minimal, text_messages(minimal))
+        except openai.APIError as error:
+            self._stop(error)
+            return
+        self._server_answered()
+        crashed, self.crashed = self.crashed, []
+        await asyncio.gather(*(self._try(job, is_last_try=True) for job, _ in crashed))
+
+    async def _work(self, jobs: Iterator[Job]) -> None:
+        while True:
+            async with self.turn:
+                if max(self.in_a_row, len(self.crashed)) >= FAILURES_IN_A_ROW and not self.stopped_by:
+                    await self._test_the_server()
+                job = None if self.stopped_by else await asyncio.to_thread(next, jobs, None)
+            if job is None or self.stopped_by:
+                return
+            await self._try(job)
+
+    async def _work_through(self, jobs: Iterator[Job], concurrency: int) -> None:
+        try:
+            ends = await asyncio.gather(
+                *(self._work(jobs) for _ in range(concurrency)), return_exceptions=True
+            )
+            for error in filter(None, ends):
+                raise error  # no failure of a call, but such as an unreadable image
+            while (self.rejected or self.crashed) and not self.stopped_by:
+                await self._test_the_server()
         finally:
-            answers.put_nowait(None)
+            self.answers.put_nowait(None)
+
+    def _outage(self) -> Unanswered:
+        ending = f"{sum(map(len, self.unanswered.values()))} calls failed"
+        if self.stopped_by:
+            ending = f"stopped early ({self.stopped_by})"
+        lines = [f"{self.label}: {ending}. The next run asks for the rest."]
+        for cause, items in sorted(self.unanswered.items(), key=lambda pair: -len(pair[1]))[:3]:
+            named = ", ".join(items[:NAMED_ITEMS]) + (", ..." if len(items) > NAMED_ITEMS else "")
+            lines.append(f"- {len(items)} x {cause} (items {named})")
+        return Unanswered("\n".join(lines))
 
     def answer(self, requests: Iterator[Request], concurrency: int) -> Iterator[Answer]:
         """After a failure that stops the run, the calls in flight still finish: they are paid for."""
-        prepared = prefetch(lambda request: (request, self.bodies.messages(request)), requests, concurrency)
-        turn, answers = asyncio.Lock(), asyncio.Queue[Answer | None]()
-        with asyncio.Runner() as runner:
-            workers = [
-                runner.get_loop().create_task(self._work(prepared, turn, answers)) for _ in range(concurrency)
-            ]
-            try:
-                for _ in workers:  # each ends with a None
-                    yield from iter(lambda: runner.run(answers.get()), None)
-            finally:
-                for worker in workers:
-                    worker.cancel()
-                runner.run(self.client.close())
-        for worker in workers:
-            worker.result()  # raises what was no failure of a call, such as an unreadable image
-        if self.failures:
-            causes = [f"- {count} x {cause}" for cause, count in self.failures.most_common(3)]
-            ending = "stopped early" if self.stop else f"{self.failures.total()} calls failed"
-            raise Unanswered("\n".join([f"{self.label}: {ending}. The next run asks for the rest.", *causes]))
+        runner, bodies = self.connection.runner, self.caller.bodies
+        jobs = prefetch(lambda request: (request, bodies.messages(request)), requests, concurrency)
+        work = runner.get_loop().create_task(self._work_through(jobs, concurrency))
+        try:
+            yield from iter(lambda: runner.run(self.answers.get()), None)
+        finally:
+            work.cancel()
+        work.result()
+        for job, error in self.rejected + self.crashed:
+            self.unanswered[self.connection.cause(error)].append(job[0].id)
+        if self.unanswered or self.stopped_by:
+            raise self._outage()

@@ -1,8 +1,10 @@
 """The chat-completions protocol: a request's body, and what a response says."""
 
 import json
+import math
+import re
 from base64 import b64encode
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from cachetools import LRUCache
@@ -10,22 +12,42 @@ from msgspec import Raw, Struct
 
 from dynaeval.media.encoding import encoded
 from dynaeval.media.images import load_pictures, pictures_in
+from dynaeval.models.api.finish_reasons import OUT_OF_ROOM, status_for
 from dynaeval.models.chat import Message, chat_messages, stills_only
 from dynaeval.records import Picture, Reply, Request
 
+if TYPE_CHECKING:
+    from dynaeval.models.api import OpenAI
+
 KEPT_IMAGE_BYTES = 256 * 2**20
+SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def limit_in(decoding: dict[str, Any]) -> int | None:
+    return decoding.get("max_completion_tokens") or decoding.get("max_tokens")
+
+
+def _plain(messages: list[Message]) -> list[Message]:
+    """Text-only servers and templates take a string, and not all of them a list."""
+    for message in messages:
+        if [part["type"] for part in message["content"]] == ["text"]:
+            message["content"] = message["content"][0]["text"]
+    return messages
+
+
+def text_messages(request: Request) -> list[Message]:
+    """For a request with no media. Unlike `Bodies.messages`, any thread may call it."""
+    return _plain(chat_messages(request, lambda _: []))
 
 
 class Bodies:
     """Builds request bodies. An image is turned into JSON once, and then only copied."""
 
-    def __init__(
-        self, model: str, options: dict[str, Any], image_format: str, reasoning: bool, reasoning_tokens: int
-    ) -> None:
-        self.model, self.options, self.image_format = model, options, image_format
-        self.reasoning_tokens = reasoning_tokens
-        # A name does not tell whether a model reasons, so the caller sets these when the server shows it.
-        self.reasons, self.refused = reasoning, {"temperature"} if reasoning else set()
+    def __init__(self, model: "OpenAI") -> None:
+        self.model = model
+        # A name does not tell what a model takes, so the caller sets these when the server shows it.
+        self.reasons, self.refused = model.reasoning, {"temperature"} if model.reasoning else set()
+        self.refused_limit = math.inf
         self.urls: LRUCache[tuple[Picture, int | None], Raw] = LRUCache(KEPT_IMAGE_BYTES, len)
         self.last_urls: dict[tuple[Picture, int | None], Raw] = {}  # even if they overflow the cache
 
@@ -34,7 +56,7 @@ class Bodies:
         urls = {key: url for key in keys if (url := self.urls.get(key, self.last_urls.get(key)))}
         new = [key[0] for key in dict.fromkeys(keys) if key not in urls]
         for picture, image in zip(new, load_pictures(new, request.max_pixels), strict=True):
-            kind, content = encoded(picture, image, self.image_format)
+            kind, content = encoded(picture, image, self.model.image_format)
             url = Raw(b'"data:image/%b;base64,%b"' % (kind.encode(), b64encode(content)))
             urls[picture, request.max_pixels] = url
             if len(url) <= KEPT_IMAGE_BYTES:
@@ -44,14 +66,8 @@ class Bodies:
         def content_of(picture: Any) -> list[dict[str, Any]]:
             return [{"type": "image_url", "image_url": {"url": urls[picture, request.max_pixels]}}]
 
-        messages = chat_messages(
-            msgspec.structs.replace(request, context=stills_only(request.context)), content_of
-        )
-        for message in messages:
-            # Text-only servers and templates take a string, and not all of them a list.
-            if [part["type"] for part in message["content"]] == ["text"]:
-                message["content"] = message["content"][0]["text"]
-        return messages
+        stills = msgspec.structs.replace(request, context=stills_only(request.context))
+        return _plain(chat_messages(stills, content_of))
 
     def _response_format(self, schema: str) -> dict[str, Any]:
         def taken(keywords: dict[str, Any]) -> dict[str, Any]:
@@ -60,30 +76,61 @@ class Bodies:
         wanted = {"name": "reply", "strict": True, "schema": json.loads(schema, object_hook=taken)}
         return {"type": "json_schema", "json_schema": wanted}
 
+    def may_drop_limit(self, request: Request) -> bool:
+        """Whether the limit is ours, or holds room for reasoning that the user did not ask for."""
+        has_our_room = self.reasons and self.model.reasoning_tokens is None
+        return (request.soft_limit or has_our_room) and not limit_in(self.model.options)
+
+    def _limit(self, request: Request) -> int | None:
+        if not request.max_new_tokens or self.model.options.get("max_tokens"):
+            return None
+        limit = request.max_new_tokens + (self.model.reasoning_room if self.reasons else 0)
+        return None if limit >= self.refused_limit and self.may_drop_limit(request) else limit
+
     def decoding(self, request: Request) -> dict[str, Any]:
         """The fields that steer decoding, given what the server has shown so far."""
-        room = self.reasoning_tokens if self.reasons else 0
         fields = {
             "temperature": None if "temperature" in self.refused else 0,
-            "max_completion_tokens": request.max_new_tokens + room if request.max_new_tokens else None,
+            "max_completion_tokens": self._limit(request),
             "response_format": self._response_format(request.schema) if request.schema else None,
         }
-        return {name: value for name, value in (fields | self.options).items() if value is not None}
+        return {name: value for name, value in (fields | self.model.options).items() if value is not None}
 
     def body(self, messages: list[Message], decoding: dict[str, Any]) -> bytes:
-        return msgspec.json.encode({"model": self.model, "messages": messages, **decoding})
+        return msgspec.json.encode({"model": self.model.model, "messages": messages, **decoding})
+
+
+def _text_in(content: Any, kind: str = "text") -> str:
+    """Content is a string, or a list of parts whose text lies under the name of their type."""
+    if isinstance(content, list):
+        return "".join(_text_in(part, kind) for part in content)
+    if isinstance(content, dict):
+        is_kind = str(content.get("type", "text")).removeprefix("output_") == kind
+        return _text_in(content.get(kind) or content.get("text")) if is_kind else ""
+    return content if isinstance(content, str) and kind == "text" else ""
 
 
 class Said(Struct):
-    content: str | None = None
+    content: str | list[Any] | None = None
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
+
+    @property
+    def thoughts(self) -> str:
+        in_parts = _text_in(self.content, "thinking") or _text_in(self.content, "reasoning")
+        return _text_in(self.reasoning_content) or _text_in(self.reasoning) or in_parts
+
+    @property
+    def text(self) -> str:
+        return _text_in(self.content)
 
 
 class Choice(Struct):
     message: Said | None = None
     finish_reason: str | None = None
+    logprobs: Any = None
+    error: Any = None
 
 
 class Usage(Struct):
@@ -95,18 +142,47 @@ class Usage(Struct):
 
 
 class Completion(Struct):
-    choices: tuple[Choice]
+    choices: list[Choice] | None = None
     model: str | None = None
     usage: Usage | None = None
+    error: Any = None
+
+
+def _without_surrogates(fields: dict[str, Any]) -> dict[str, Any]:
+    """A reply may hold half of an emoji, which JSON can spell and UTF-8 cannot."""
+    return {
+        name: SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
+
+
+def parse_completion(content: bytes) -> tuple[Completion, Choice]:
+    """Raises ValueError where the body is no completion, or reports an error."""
+    try:
+        fields = json.loads(content.decode(errors="replace"), object_hook=_without_surrogates)
+        completion = msgspec.convert(fields, Completion)
+    except ValueError as error:
+        raise ValueError(f"not a chat completion ({error})") from None
+    choices = completion.choices or []
+    if reported := completion.error or (choices and choices[0].error):
+        raise ValueError(f"the reply holds an error: {reported}")
+    if len(choices) != 1:
+        raise ValueError(f"not a chat completion ({len(choices)} choices)")
+    return completion, choices[0]
 
 
 def read_completion(content: bytes) -> Reply:
     """Raises ValueError where the server, and not the model, ended the reply."""
-    completion = msgspec.json.decode(content, type=Completion)
-    said, usage = completion.choices[0].message or Said(), completion.usage or Usage()
-    reason = completion.choices[0].finish_reason or ""
-    if reason in ("error", "abort"):
-        raise ValueError(f"the reply ended with {reason!r}")
+    completion, choice = parse_completion(content)
+    said, usage, reason = choice.message or Said(), completion.usage or Usage(), choice.finish_reason or ""
+    refusal = said.refusal or _text_in(said.content, "refusal")
+    anything = (said.text + said.thoughts).strip()
+    status = "refused" if refusal else status_for(reason, anything)
+    is_hollow = choice.message is None or not (reason or anything)
+    if status is None or (status == "ok" and is_hollow):
+        raise ValueError(f"the server ended the reply with {reason!r}" if reason else "the reply is blank")
+    # A server that finds no end of the thinking files the whole reply as reasoning.
+    text = said.thoughts if status == "ok" and said.thoughts and not said.text.strip() else said.text
     # Some servers count reasoning only in the total.
     shown = usage.completion_tokens or 0
     hidden = (
@@ -116,12 +192,12 @@ def read_completion(content: bytes) -> Reply:
         "model": completion.model,
         "cached_tokens": (usage.prompt_tokens_details or {}).get("cached_tokens"),
         "reasoning_tokens": (usage.completion_tokens_details or {}).get("reasoning_tokens") or hidden,
-        "reasoned": bool(said.reasoning or said.reasoning_content),
+        "reasoned": bool(said.thoughts.strip()),
+        "no_more_room": status == "truncated" and bool(OUT_OF_ROOM.search(reason)),
     }
-    is_refused = said.refusal or reason.startswith("content_filter")
     return Reply(
-        text=said.refusal or said.content or "",
-        status="refused" if is_refused else "truncated" if reason == "length" else "ok",
+        text=refusal or text,
+        status=status,
         finish_reason=reason,
         input_tokens=usage.prompt_tokens,
         output_tokens=shown + hidden or usage.completion_tokens,
@@ -131,4 +207,5 @@ def read_completion(content: bytes) -> Reply:
 
 def was_cut_off_reasoning(reply: Reply) -> bool:
     has_reasoned = "reasoning_tokens" in reply.details or "reasoned" in reply.details
-    return reply.status == "truncated" and (has_reasoned or not reply.text)
+    has_room = "no_more_room" not in reply.details
+    return reply.status == "truncated" and has_room and (has_reasoned or not reply.text)
