@@ -26,6 +26,9 @@ class Dataset(Settings):
     subsets: list[str] = Field([], description="The subsets to use; by default all that are there.")
     limit: PositiveInt | None = Field(None, description="Use a seeded sample of this many of each subset.")
     seed: int = Field(0, description="Picks the sample for `limit`, and the options of class folders.")
+    bands: tuple[PositiveInt, PositiveInt, PositiveInt] | None = Field(
+        None, description="Which bands of its TIFFs are red, green and blue, counted from 1: `[4, 3, 2]`."
+    )
     prompts: Prompts = Field({}, description="Templates to replace, by name, for this dataset.")
 
     @model_validator(mode="after")

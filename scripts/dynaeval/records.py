@@ -9,6 +9,7 @@ from msgspec.structs import replace
 Kind = Literal["choice", "text", "box", "mask", "change"]
 BoxScale = Literal["thousandths", "thousandths_yx", "percent", "unit", "pixels", "resized_pixels"]
 Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
+Range = tuple[float, float]  # the values that become black and white
 
 # A change map's pixel is 10 * before + after, counting these from 1; 0 is no change.
 COVERS = ("vegetation", "non vegetated surface", "water", "building", "playground")
@@ -30,6 +31,7 @@ class Rle(Record, frozen=True, tag="rle"):
 
     size: tuple[int, int]  # height, width
     counts: str
+    ignored: str = ""  # encoded like `counts`: the pixels of a truth that count neither way
 
 
 class RleMap(Record, frozen=True, tag="rle_map"):
@@ -43,11 +45,20 @@ Mask = MaskFile | Rle
 ChangeMap = MaskFile | RleMap
 
 
+class Display(Record, frozen=True):
+    """How a multispectral or deep image becomes 8-bit RGB."""
+
+    bands: tuple[int, ...]  # counted from 1: red, green and blue, or one grey band
+    stretch: Range | None = None  # None for 8 bits
+    is_plain: bool = False  # the first bands over their whole range, which the file's bytes alone stand for
+
+
 class Picture(Record, frozen=True, tag="picture"):
     path: str
     date: str = ""  # shown before the image in a series
     index: int | None = None  # which frame, if `path` is a video file
     overlay: tuple[Rle, ...] = ()  # masks to tint onto it, a colour each
+    display: Display | None = None  # None: as the file alone says
 
 
 class Video(Record, frozen=True, tag="video"):
@@ -59,10 +70,13 @@ class Video(Record, frozen=True, tag="video"):
     fps: float | None = None  # None where the source does not say
     key_frames: tuple[int, ...] = ()  # the benchmark's own sample
     geometry: str = ""  # a folder of depth maps and camera poses, where the data has one
+    milliseconds: tuple[int, ...] = ()  # each frame's time, if the rate varies; `fps` is then the mean
+    displays: tuple[Display | None, ...] = ()  # one for each of `names`, if any needs it
 
     def frame(self, position: int) -> Picture:
         if self.names:
-            return Picture(f"{self.path}/{self.names[position]}")
+            display = self.displays[position] if self.displays else None
+            return Picture(f"{self.path}/{self.names[position]}", display=display)
         return Picture(self.path, index=position)
 
 
@@ -73,6 +87,10 @@ class Clip(Record, frozen=True, tag="clip"):
     positions: tuple[int, ...]  # where each frame lies among `count`
     count: int
     fps: float | None = None
+    milliseconds: tuple[int, ...] = ()  # the whole video's, by position
+
+
+Media = tuple[Picture, ...] | Video
 
 
 class BaseItem(Record, frozen=True, kw_only=True, tag_field="kind"):
@@ -80,7 +98,7 @@ class BaseItem(Record, frozen=True, kw_only=True, tag_field="kind"):
     id: str
     subset: str
     group: str  # the clip, site or image: its items share a prefill, a shard and a cluster of the intervals
-    media: tuple[Picture, ...] | Video
+    media: Media
     question: str = ""
     template: str = ""  # a name in prompts/templates.yaml; by default the kind's own
     metadata: dict[str, Any] = {}
@@ -188,7 +206,7 @@ class Score(Record, frozen=True, kw_only=True):
     item_kind: Kind
     outcome: Literal["right", "wrong", "partial", "ungraded", "unparsed", "failed"]
     truncated: bool = False
-    refused: bool = False  # the outcome `failed` is the model's doing
+    missing: bool = False  # there is no reply, as opposed to a refusal
     matched: bool = False  # `read` comes from the matcher
     read: str | Box | None = None  # what was read from the reply
     values: dict[str, float | None] = {}  # by metric; None where a judge failed

@@ -10,8 +10,10 @@ from PIL.Image import Image
 from dynaeval.config import parse_settings
 from dynaeval.dataset import Dataset
 from dynaeval.errors import Problems
+from dynaeval.media.displays import with_displays
 from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.media.masks import read_map, read_mask
+from dynaeval.media.video import timeline_of
 from dynaeval.prompts.requests import Prompter
 from dynaeval.prompts.templates import TEMPLATES
 from dynaeval.records import BoxItem, ChangeItem, ChoiceItem, Clip, Item, MaskItem, Part, TextItem, Video
@@ -77,7 +79,10 @@ class Samples(Sequence[Sample]):
         images = load_pictures(pictures_in(context), self.prompter.max_pixels)
         content = chat_content((*context, self.prompter.text(item)), iter(images))
         positions = [at for part in context if isinstance(part, Clip) for at in part.positions]
-        video = {"positions": positions, "fps": item.media.fps} if isinstance(item.media, Video) else {}
+        video = {}
+        if isinstance(item.media, Video):
+            seconds = list(map(timeline_of(item.media).seconds, positions))
+            video = {"positions": positions, "fps": item.media.fps, "seconds": seconds}
         return {
             "id": item.id,
             "subset": item.subset,
@@ -99,13 +104,14 @@ def load(
     limit: int | None = None,
     frames: int | Literal["all"] | None = None,
     max_pixels: int | None = None,
+    bands: Sequence[int] | None = None,
     prompts: dict[str, str] | None = None,
 ) -> Samples:
     """Each item is a dict of id, subset, kind, images, messages, truth, target and metadata."""
     subsets = [subset] if isinstance(subset, str) else subset
     given = {"benchmark": benchmark, "path": path, "subsets": subsets, "split": split, "limit": limit}
-    dataset = parse_settings(Dataset, {"name": "loaded", "prompts": prompts, **given}, "load")
+    dataset = parse_settings(Dataset, {"name": "loaded", "bands": bands, "prompts": prompts, **given}, "load")
     problems = Problems()
-    items = dataset.read(problems)
+    items = with_displays(dataset.read(problems), dataset.bands or (), problems)
     problems.raise_any()
     return Samples(items, Prompter(TEMPLATES | dataset.prompts, frames, max_pixels))

@@ -1,13 +1,15 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from plain_metrics import band_f, change_scores, confusion, davis_f, iou
 
-from dynaeval.media.masks import CHANGE_CODES, encode, encode_map
-from dynaeval.records import ChangeItem, MaskItem, Picture, Reply, Video
+from dynaeval.media.masks import CHANGE_CODES, encode, encode_map, packed, read_mask
+from dynaeval.records import ChangeItem, MaskFile, MaskItem, Picture, Reply, Video
 from dynaeval.scoring.frames import frame_scores
 from dynaeval.scoring.items import score_item, score_items
 from dynaeval.scoring.summary import summarise
@@ -58,7 +60,7 @@ def square(size=4):
 
 def test_giou_and_ciou_with_an_empty_pair_and_a_missing_mask():
     items = [MaskItem(id=str(at), masks={0: square(size)}, **STILL) for at, size in enumerate([4, 0, 2])]
-    rows = figures(items, [Reply(masks={0: square(2)}), Reply(masks={0: square(0)}), None])
+    rows = figures(items, [Reply(masks={0: square(2)}), Reply(masks={0: square(0)}), Reply(status="failed")])
     assert rows["giou"].value == pytest.approx((0.25 + 1 + 0) / 3)
     assert rows["ciou"].value == pytest.approx(4 / 20)
     assert (rows["giou"].n, rows["giou"].n_failed) == (3, 1)
@@ -78,6 +80,36 @@ def test_a_short_reply_does_not_shorten_the_clip_and_frames_without_truth_do_not
     item = clip_item(dict.fromkeys([0, 5, 10, 15], square()))
     score = score_item(item, Reply(masks=dict.fromkeys(range(8), square())))
     assert (score.values["j"], score.outcome) == (0.5, "failed")
+
+
+VOID = Path(__file__).parents[1] / "media/files/void.png"
+
+
+@pytest.mark.parametrize("stored", [lambda mask: mask, packed], ids=["file", "packed"])
+@pytest.mark.parametrize("dtype", [None, np.uint8, np.uint16], ids=["palette", "grey", "deep"])
+def test_ignored_pixels_count_neither_way(stored, dtype):
+    labels = np.asarray(Image.open(VOID))
+    if dtype:
+        Image.fromarray(labels.astype(dtype)).save("truth.png")
+    truth = stored(MaskFile("truth.png" if dtype else str(VOID)))
+    still, clip = MaskItem(id="1", masks={0: truth}, transition=12, **STILL), clip_item({0: truth})
+    for guess in (labels == 1, labels > 0, (labels > 0).repeat(2, 0).repeat(2, 1)):
+        reply = Reply(masks={0: encode(guess)})
+        assert score_item(still, reply).values == {"giou": 1, "overlap": 400, "union": 400, "oa": 1}
+        assert score_item(clip, reply).values == dict.fromkeys(["j", "f", "jf", "f_davis"], 1)
+    everything = Reply(masks={0: encode(np.ones_like(labels))})
+    share = 400 / np.count_nonzero(labels != 255)
+    assert score_item(still, everything).values["oa"] == score_item(clip, everything).values["j"] == share
+
+
+@pytest.mark.parametrize(
+    "values", [(0, 255), (255,), (0, 1), (0, 1, 2), (0, 128, 255), (0, 3, 250, 255), range(256)]
+)
+def test_hard_and_soft_masks_have_nothing_to_ignore(values):
+    pixels = np.uint8([list(values)] * 2)
+    Image.fromarray(pixels).save("mask.png")
+    assert packed(MaskFile("mask.png")) == encode(pixels)
+    assert np.array_equal(read_mask(MaskFile("mask.png")), pixels > 0)
 
 
 def test_no_change_anywhere_gives_numbers():

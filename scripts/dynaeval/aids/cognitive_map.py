@@ -10,6 +10,7 @@ import numpy as np
 
 from dynaeval.aids.geometry import Geometry
 from dynaeval.aids.tracks import Points, Track, distances, legs_of
+from dynaeval.media.video import timeline_of
 from dynaeval.models.depth import Estimate
 from dynaeval.prompts.templates import fill
 from dynaeval.records import Video
@@ -52,7 +53,7 @@ class CognitiveMap:
 
     def moment(self, position: int) -> str:
         if self.video.fps:
-            return self.say("second", seconds=f"{position / self.video.fps:.2f}")
+            return self.say("second", seconds=f"{timeline_of(self.video).seconds(position):.2f}")
         return self.say("frame", number=position + 1, count=self.video.count)
 
     def direction(self, step: np.ndarray) -> str:
@@ -76,12 +77,12 @@ class CognitiveMap:
             yield self.say("seen", object=label, spans=self.joined("and", spans))
 
     def travel(self, label: str, path: Points, tolerance: float) -> str:
-        legs = []
-        for step, frames in legs_of(path, tolerance):
-            length, fps = float(np.linalg.norm(step)), self.video.fps
+        legs, timeline = [], timeline_of(self.video)
+        for step, ticks in legs_of({timeline.ticks[at]: point for at, point in path.items()}, tolerance):
+            length, rate = float(np.linalg.norm(step)), timeline.rate
             values = {"metres": metres(length), "direction": self.direction(step)}
-            speed = {"speed": metres(length * fps / frames)} if fps else {}
-            legs.append(self.say("timed_leg" if fps else "leg", **values, **speed))
+            speed = {"speed": metres(length * rate / ticks)} if rate else {}
+            legs.append(self.say("timed_leg" if rate else "leg", **values, **speed))
         if legs:
             return self.say("moves", object=label, legs=self.joined("then", legs))
         return self.say("stays", object=label, metres=metres(tolerance))

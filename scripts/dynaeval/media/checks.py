@@ -7,18 +7,21 @@ from functools import cache
 from pathlib import Path
 
 from dynaeval.errors import Problems, UserError
-from dynaeval.media.images import is_tiff, read_tiff
 from dynaeval.media.opening import opened
-from dynaeval.records import ChangeItem, Item, MaskFile, MaskItem, Video
+from dynaeval.media.rasters import opened_raster, raster_driver
+from dynaeval.records import ChangeItem, Item, MaskFile, MaskItem, Media, Video
+
+
+def paths_of(media: Media) -> list[str]:
+    """Its stills or frames. A video file has none: it was decoded when it was read."""
+    if isinstance(media, Video):
+        return [f"{media.path}/{name}" for name in media.names]
+    return [picture.path for picture in media]
 
 
 def image_paths(items: Sequence[Item]) -> Iterator[str]:
-    """Stills and frames, each once. A video file was decoded when it was read."""
     for media in dict.fromkeys(item.media for item in items):
-        if isinstance(media, Video):
-            yield from (f"{media.path}/{name}" for name in media.names)
-        else:
-            yield from (picture.path for picture in media)
+        yield from paths_of(media)
 
 
 def truth_paths(items: Sequence[Item]) -> Iterator[str]:
@@ -53,8 +56,11 @@ def _fault_in(path: str) -> str | None:
     try:
         if not Path(path).is_file():
             return f"{path}: no such file"
-        if is_tiff(path):
-            read_tiff(path)
+        if raster_driver(path):
+            with opened_raster(path) as raster:
+                if not raster.is_deep:  # a deep one is read through when its range is measured
+                    for _ in raster.strips(raster.source.indexes):
+                        pass
         else:
             with opened(path) as image:
                 image.draft("L", (1, 1))  # a JPEG is then read through, but decoded at an eighth of its size

@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from dynaeval.records import Clip, Part
+from dynaeval.records import Clip, Display, Part, Picture
+
+
+def keyed_display(picture: Picture) -> Display | None:
+    """A plain display follows from the file's bytes, so it stays out of keys."""
+    return None if picture.display and picture.display.is_plain else picture.display
 
 
 def content_of(part: Part, file_digest: Callable[[str], str]) -> object:
@@ -12,5 +17,6 @@ def content_of(part: Part, file_digest: Callable[[str], str]) -> object:
         return part
     if isinstance(part, Clip):
         frames = [content_of(frame, file_digest) for frame in part.frames]
-        return [frames, part.positions, part.count, part.fps]
-    return replace(part, path=file_digest(part.path))
+        times = [[part.milliseconds[at] for at in part.positions]] if part.milliseconds else []
+        return [frames, part.positions, part.count, part.fps, *times]
+    return replace(part, path=file_digest(part.path), display=keyed_display(part))

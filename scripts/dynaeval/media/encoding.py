@@ -7,8 +7,8 @@ from typing import Any
 
 from PIL import Image
 
-from dynaeval.media.images import is_tiff
 from dynaeval.media.opening import opened
+from dynaeval.media.rasters import raster_driver
 from dynaeval.records import Picture
 
 SAVE_OPTIONS: dict[str, dict[str, Any]] = {
@@ -22,7 +22,7 @@ HARMLESS_HEADERS = {"dpi", "jfif", "jfif_version", "jfif_unit", "jfif_density", 
 
 def encoded(picture: Picture, image: Image.Image, image_format: str) -> tuple[str, bytes]:
     """The format and bytes to send: the file's own, if it already holds just these pixels."""
-    if picture.index is None and not picture.overlay and not is_tiff(picture.path):
+    if picture.index is None and not picture.overlay and not raster_driver(picture.path):
         with opened(picture.path) as file:
             kind = str(file.format).lower()
             is_plain = file.mode == "RGB" and file.size == image.size and file.info.keys() <= HARMLESS_HEADERS

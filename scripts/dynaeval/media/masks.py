@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 from pycocotools import mask as coco
 
@@ -17,6 +18,8 @@ Shape = tuple[int, ...]  # height, width
 COVER_NUMBERS = range(1, len(COVERS) + 1)
 CHANGE_CODES = (0, *(10 * before + after for before in COVER_NUMBERS for after in COVER_NUMBERS))
 JPEG_NOISE = 16
+IGNORE_LABEL = 255
+MOST_LABELS = 31  # a value between this and 255 is the shade of a soft edge, not a label
 
 # pycocotools predates NumPy 2's `copy` keyword, and NumPy says so at every decode.
 warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning)
@@ -50,7 +53,15 @@ def _resized(values: np.ndarray, shape: Shape | None) -> np.ndarray:
     return np.asarray(image).view(values.dtype)
 
 
-def _read_binary(path: str) -> np.ndarray:
+def _has_ignore_label(values: np.ndarray) -> bool:
+    """Whether 255 lies beside small labels and nothing else, as in Pascal VOC and DAVIS."""
+    if values.dtype != np.uint8:
+        return values.max() == IGNORE_LABEL and _has_ignore_label(values.astype(np.uint8))
+    signed = values.view(np.int8)  # 255 is -1 here, so one quick pass rules out a mask of 0 and 255
+    return 0 < signed.max() <= MOST_LABELS and signed.min() == -1
+
+
+def _read_binary(path: str) -> tuple[np.ndarray, np.ndarray | None]:
     with opened(path) as image:
         values, lossy, bands = values_of(image, path), image.format == "JPEG", image.getbands()
     if "A" in bands:
@@ -60,13 +71,28 @@ def _read_binary(path: str) -> np.ndarray:
         values = alpha if painted else colour * (alpha > 0)
     elif values.ndim == 3:
         values = np.maximum.reduce([values[..., band] for band in range(values.shape[2])])
-    return values > (max(values.max() // 2, JPEG_NOISE) if lossy else 0)
+    if lossy:
+        return values > max(values.max() // 2, JPEG_NOISE), None
+    if _has_ignore_label(values):
+        ignored = values == IGNORE_LABEL
+        return (values > 0) & ~ignored, ignored
+    return values > 0, None
+
+
+def _decode(mask: Rle) -> np.ndarray:
+    return coco.decode(as_coco(mask)).view(bool)
+
+
+def read_truth(mask: Mask) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pixels that are on, and those to ignore, if any. A palette image is read by its indices."""
+    if isinstance(mask, MaskFile):
+        return _read_binary(mask.path)
+    return _decode(mask), _decode(Rle(mask.size, mask.ignored)) if mask.ignored else None
 
 
 def read_mask(mask: Mask, shape: Shape | None = None) -> np.ndarray:
-    """Booleans, resized to `shape` by nearest pixel. A palette image is read by its indices."""
-    on = _read_binary(mask.path) if isinstance(mask, MaskFile) else coco.decode(as_coco(mask)).view(bool)
-    return _resized(on, shape)
+    """Booleans, resized to `shape` by nearest pixel. Ignored pixels are off."""
+    return _resized(read_truth(mask)[0], shape)
 
 
 def _read_codes(path: str) -> np.ndarray:
@@ -96,7 +122,10 @@ def read_map(change: ChangeMap, shape: Shape | None = None) -> np.ndarray:
 
 
 def packed(mask: Mask) -> Rle:
-    return mask if isinstance(mask, Rle) else encode(read_mask(mask))
+    if isinstance(mask, Rle):
+        return mask
+    on, ignored = read_truth(mask)
+    return encode(on) if ignored is None else replace(encode(on), ignored=encode(ignored).counts)
 
 
 def packed_map(change: ChangeMap) -> RleMap:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
 from typing import Any, TypeVar
 
+from dynaeval.media.video import timeline_of
 from dynaeval.records import Clip, Part, Picture, Request
 
 Content = dict[str, Any]
@@ -37,8 +38,9 @@ def chat_messages(request: Request, content_of: Callable[[Picture | Clip], list[
 def clip_as_stills(clip: Clip) -> list[str | Picture]:
     """Each frame after its time in the whole video, or after its number where the rate is unknown."""
     parts: list[str | Picture] = []
+    timeline = timeline_of(clip)
     for position, frame in zip(clip.positions, clip.frames, strict=True):
-        label = f"at {position / clip.fps:.2f} s" if clip.fps else f"{position + 1} of {clip.count}"
+        label = f"at {timeline.seconds(position):.2f} s" if clip.fps else f"{position + 1} of {clip.count}"
         parts += [f"Frame {label}:", frame]
     return parts
 

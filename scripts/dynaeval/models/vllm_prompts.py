@@ -12,6 +12,7 @@ from vllm.renderers import hf
 from dynaeval.errors import UserError
 from dynaeval.files import digest
 from dynaeval.media.images import load_pictures, pictures_in
+from dynaeval.media.video import timeline_of
 from dynaeval.models.chat import chat_messages, defuser, stills_only
 from dynaeval.records import Clip, Part, Request
 
@@ -69,11 +70,12 @@ class Prompter:
         images = load_pictures(pictures, max_pixels)
         clip = next((part for part in context if isinstance(part, Clip)), None)
         if clip and self._takes_as_video(clip, images):
+            timeline = timeline_of(clip)
             metadata = {
-                "total_num_frames": clip.count,
-                "fps": clip.fps,
-                "duration": clip.count / clip.fps if clip.fps else None,
-                "frames_indices": list(clip.positions),
+                "total_num_frames": timeline.length,
+                "fps": timeline.rate,
+                "duration": timeline.duration,
+                "frames_indices": [timeline.ticks[at] for at in clip.positions],
                 "do_sample_frames": False,
             }
             return context, {

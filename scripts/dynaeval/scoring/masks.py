@@ -5,22 +5,30 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco
 
-from dynaeval.media.masks import as_coco, read_map, read_mask
+from dynaeval.media.masks import as_coco, read_map, read_mask, read_truth
 from dynaeval.records import ChangeItem, Mask, MaskItem, Reply, Rle, Video
 
 CODES = 56  # above the largest change code
 
 
+def mask_pair(guess: Mask | None, truth: Mask) -> tuple[np.ndarray, np.ndarray, int]:
+    """The guess and the truth, both off where the truth says to ignore, and how many pixels count."""
+    on, ignored = read_truth(truth)
+    marked = read_mask(guess, on.shape) if guess else np.zeros_like(on)
+    if ignored is None:
+        return marked, on, on.size
+    return marked & ~ignored, on, on.size - int(np.count_nonzero(ignored))
+
+
 def pixel_counts(guess: Mask | None, truth: Mask) -> tuple[int, int, int, int]:
     """Pixels in the overlap, the guess, the truth and the image."""
-    if isinstance(guess, Rle) and isinstance(truth, Rle) and guess.size == truth.size:
+    if isinstance(guess, Rle) and isinstance(truth, Rle) and guess.size == truth.size and not truth.ignored:
         pair = [as_coco(guess), as_coco(truth)]
         overlap, guessed, true = map(int, coco.area([coco.merge(pair, intersect=True), *pair]))
         return overlap, guessed, true, truth.size[0] * truth.size[1]
-    on = read_mask(truth)
-    marked = read_mask(guess, on.shape) if guess else np.zeros_like(on)
+    marked, on, pixels = mask_pair(guess, truth)
     overlap, guessed, true = (int(np.count_nonzero(mask)) for mask in (marked & on, marked, on))
-    return overlap, guessed, true, on.size
+    return overlap, guessed, true, pixels
 
 
 def score_still(item: MaskItem, reply: Reply) -> dict[str, Any]:
@@ -45,8 +53,8 @@ def score_video(item: MaskItem, reply: Reply) -> dict[str, Any]:
 
     guesses, totals = reply.masks or {}, np.zeros(3)
     for position in item.masks.keys() & guesses.keys():
-        truth = read_mask(item.masks[position])
-        totals += frame_scores(read_mask(guesses[position], truth.shape), truth)
+        marked, on, _ = mask_pair(guesses[position], item.masks[position])
+        totals += frame_scores(marked, on)
     j, f, f_davis = (totals / len(item.masks)).tolist()
     return {"values": {"j": j, "f": f, "jf": (j + f) / 2, "f_davis": f_davis}}
 

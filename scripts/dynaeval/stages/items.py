@@ -12,6 +12,7 @@ from dynaeval.dataset import Dataset
 from dynaeval.errors import Problems
 from dynaeval.files import write_records
 from dynaeval.media.checks import check_images
+from dynaeval.media.displays import with_displays
 from dynaeval.media.masks import packed, packed_map
 from dynaeval.records import ChangeItem, Item, MaskItem
 from dynaeval.store import items_file
@@ -42,6 +43,7 @@ def checked_items(dataset: Dataset, threads: int) -> Iterator[Item]:
     problems = Problems()
     items = dataset.read(problems)
     check_images(items, problems, threads)
+    items = with_displays(items, dataset.bands or (), problems, threads)
     groups = [list(group) for _, group in groupby(items, lambda item: item.group)]
     with ThreadPoolExecutor(threads) as pool:
         results = pool.map(lambda group: with_packed_truth(group, problems), groups)

@@ -10,6 +10,7 @@ from dynaeval.errors import UserError
 from dynaeval.files import digest, file_digest
 from dynaeval.gpus import claim_gpus
 from dynaeval.layout import CACHE
+from dynaeval.media.content import keyed_display
 from dynaeval.media.images import PREPROCESSING_VERSION, pictures_in
 from dynaeval.media.masks import packed_map
 from dynaeval.models.change_detector import ChangeDetector
@@ -24,7 +25,11 @@ log = logging.getLogger(__name__)
 def training_key(model: ChangeDetector, items: list[ChangeItem]) -> str:
     """By content: a renamed model or a moved dataset is the same training, and a replaced image is not."""
     image = cache(file_digest)
-    images = [image(picture.path) for item in items for picture in pictures_in(item.media)]  # type: ignore[arg-type]
+    pictures = [picture for item in items for picture in pictures_in(item.media)]  # type: ignore[arg-type]
+    images = [
+        [image(picture.path), display] if (display := keyed_display(picture)) else image(picture.path)
+        for picture in pictures
+    ]
     data = [images, [sorted(packed_map(item.change).codes.items()) for item in items]]
     settings = model.model_dump(include={*Recipe.model_fields, "dtype", "max_pixels"})
     return digest([TRAINING_VERSION, PREPROCESSING_VERSION, model.checkpoint.version(), settings, data])

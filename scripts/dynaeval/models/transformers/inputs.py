@@ -16,6 +16,7 @@ from transformers.video_utils import VideoMetadata
 
 from dynaeval.errors import UserError
 from dynaeval.media.images import load_pictures, pictures_in
+from dynaeval.media.video import timeline_of
 from dynaeval.models.chat import Content, chat_messages, defuser, stills_only
 from dynaeval.records import Clip, Picture, Request
 
@@ -87,9 +88,9 @@ class Prompter:
         media = [part for part in request.context if not isinstance(part, str)]
         clip = next((part for part in media if isinstance(part, Clip)), None)
         if clip and self.takes_as_video(media, {image.size for image in images}):
-            duration = clip.count / clip.fps if clip.fps else None
-            metadata = VideoMetadata(clip.count, clip.fps, *images[0].size, duration)
-            metadata.frames_indices = list(clip.positions)
+            timeline = timeline_of(clip)
+            metadata = VideoMetadata(timeline.length, timeline.rate, *images[0].size, timeline.duration)
+            metadata.frames_indices = [timeline.ticks[at] for at in clip.positions]
             options |= {"do_sample_frames": False, "video_metadata": [metadata]}
             return request, {clip: {"type": "video", "video": np.stack([*map(np.asarray, images)])}}, options
         if clip and hasattr(self.processor.image_processor, "do_image_splitting"):
