@@ -1,54 +1,36 @@
-from dynaeval.downloads.datasets import SOURCES, marker
-from dynaeval.layout import CHECKPOINTS
+from functools import partial
+
+from dynaeval.downloads.datasets import MARKER
+from dynaeval.layout import DATA
 from dynaeval.protocol.sources import SOURCE_FOLDER
 from dynaeval.workflow.downloads import download_job, every_download
 
-for benchmark_name, split_name in sorted(
-    {(one.benchmark, one.split) for one in plan.config.datasets if one.benchmark in SOURCES}
-):
 
-    rule:
-        name:
-            f"download_{benchmark_name}_{split_name}"
-        output:
-            marker(benchmark_name, split_name),
-        log:
-            f"results/logs/download/{benchmark_name}-{split_name}.log",
-        localrule: True
-        conda:
-            workflow_environment
-        params:
-            job=lambda w, job=download_job("dataset", benchmark_name, split=split_name): job,
-        shell:
-            "job {params.job:q} {threads} {log:q}"
-
-
-rule download_checkpoint:
+use rule local as download_dataset with:
+    input:
+        unpack(driver.inputs(partial(download_job, "dataset"))),
     output:
-        CHECKPOINTS / "{pin}.json",
+        DATA / "{folder}" / MARKER,
     log:
-        "results/logs/download/{pin}.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=lambda w: download_job("checkpoint", w.pin),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
+        "<results>/logs/download/data/{folder}.log",
 
 
-rule download_prompts:
+use rule local as download_checkpoint with:
+    input:
+        unpack(driver.inputs(partial(download_job, "checkpoint"))),
+    output:
+        "<results>/checkpoints/{pin}.json",
+    log:
+        "<results>/logs/download/{pin}.log",
+
+
+use rule local as download_prompts with:
+    input:
+        unpack(driver.inputs(partial(download_job, "source"))),
     output:
         SOURCE_FOLDER / "{address}.txt",
     log:
-        "results/logs/download/{address}.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=lambda w: download_job("source", w.address),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
+        "<results>/logs/download/{address}.log",
 
 
 rule download:

@@ -1,29 +1,27 @@
-rule demo:
-    output:
-        directory("results/demo/{dataset}"),
-    log:
-        "results/logs/demo/{dataset}.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=plan.demo_job,
-    shell:
-        "job {params.job:q} {threads} {log:q}"
-
-
-rule items:
+use rule local as demo with:
     input:
-        plan.data,
+        unpack(driver.inputs(plan.demo)),
     output:
-        directory("results/items/{dataset}"),
+        directory("<results>/demo/{dataset}"),
     log:
-        "results/logs/items/{dataset}.log",
-    localrule: True
-    conda:
-        workflow_environment
+        "<results>/logs/demo/{dataset}.log",
+
+
+use rule local as items with:
+    input:
+        unpack(driver.inputs(plan.items)),
+    output:
+        directory("<results>/items/{dataset}"),
+    log:
+        "<results>/logs/items/{dataset}.log",
     threads: 8
-    params:
-        job=plan.items_job,
-    shell:
-        "job {params.job:q} {threads} {log:q}"
+
+
+use rule local as audit with:
+    input:
+        unpack(driver.inputs(plan.audit)),
+    output:
+        "<results>/audit/{dataset}.csv",
+        "<results>/audit/{dataset}.baselines.json",
+    log:
+        "<results>/logs/audit/{dataset}.log",

@@ -1,68 +1,73 @@
-rule infer:
+from dynaeval.workflow.resources import is_light
+
+
+use rule queued as train with:
     input:
-        questions="results/items/{dataset}",
-        weights=lambda w: plan.models[w.model].needs(),
-        prompts=plan.release_files,
-        hints=plan.hints,
+        unpack(driver.inputs(plan.train)),
     output:
-        "results/shards/answers/{model}/{dataset}/{shard}.jsonl",
+        "<results>/trained/{model}.safetensors",
     log:
-        "results/logs/infer/{model}/{dataset}/{shard}.log",
-    conda:
-        lambda w: environment_of(plan.models[w.model])
-    threads: lambda w: threads_of(plan.models[w.model])
-    resources:
-        **resources_of(lambda w: plan.models[w.model]),
-    params:
-        job=plan.infer_job,
-        python=lambda w: python_of(plan.models[w.model]),
-    shell:
-        MODEL_JOB
+        "<results>/logs/train/{model}.log",
 
 
-if workflow.nodes:
+use rule queued as look with:
+    input:
+        unpack(driver.inputs(plan.look)),
+    output:
+        "<results>/shards/looks/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "<results>/logs/look/{model}/{dataset}/{shard}.log",
+
+
+use rule queued as hints with:
+    input:
+        unpack(driver.inputs(plan.hints)),
+    output:
+        "<results>/shards/hints/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "<results>/logs/hints/{model}/{dataset}/{shard}.log",
+
+
+use rule queued as infer with:
+    input:
+        unpack(driver.inputs(plan.infer)),
+    output:
+        "<results>/shards/answers/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "<results>/logs/infer/{model}/{dataset}/{shard}.log",
+
+
+use rule queued as segment with:
+    input:
+        unpack(driver.inputs(plan.segment)),
+    output:
+        "<results>/shards/masks/{model}/{dataset}/{shard}.jsonl",
+    log:
+        "<results>/logs/segment/{model}/{dataset}/{shard}.log",
+
+
+use rule local as replies with:
+    input:
+        unpack(driver.inputs(plan.replies)),
+    output:
+        directory("<results>/replies/{model}/{dataset}"),
+    log:
+        "<results>/logs/replies/{model}/{dataset}.log",
+
+
+# A cluster's nodes may not reach an API, and calling one needs no queue.
+if driver.has_queue:
+
+    use rule look as look_here with:
+        wildcard_constraints:
+            model=any_of(name for name, entry in plan.models.items() if is_light(entry)),
+        localrule: True
+
+    ruleorder: look_here > look
 
     use rule infer as infer_here with:
         wildcard_constraints:
-            model=any_of(name for name, model in plan.models.items() if is_light(model)),
+            model=any_of(name for name, entry in plan.models.items() if is_light(entry)),
         localrule: True
 
     ruleorder: infer_here > infer
-
-
-rule segment:
-    input:
-        questions="results/items/{dataset}",
-        answers="results/shards/answers/{model}/{dataset}/{shard}.jsonl",
-        weights=lambda w: plan.segmenters[w.model].needs(),
-    output:
-        "results/shards/masks/{model}/{dataset}/{shard}.jsonl",
-    log:
-        "results/logs/segment/{model}/{dataset}/{shard}.log",
-    conda:
-        workflow_environment
-    threads: lambda w: threads_of(segmenter_of(w))
-    resources:
-        **resources_of(segmenter_of),
-    params:
-        job=plan.segment_job,
-        python="",
-    shell:
-        MODEL_JOB
-
-
-rule replies:
-    input:
-        questions="results/items/{dataset}",
-        shards=plan.shards,
-    output:
-        directory("results/replies/{model}/{dataset}"),
-    log:
-        "results/logs/replies/{model}/{dataset}.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=plan.replies_job,
-    shell:
-        "job {params.job:q} {threads} {log:q}"

@@ -1,80 +1,84 @@
-# Files that the default target asks for.
-REPORT_FILES = ["results/report.html", "results/figures", "results/provenance.json"]
-REPORTED_DATASETS = list(dict.fromkeys(dataset.name for _, dataset in plan.config.runs()))
-EVERY_RESULT = [
-    *(f"results/items/{name}" for name in REPORTED_DATASETS),
-    *plan.baselines(),
-    *plan.each_run(REPLIES),
-    *plan.each_run(SCORES),
-]
-
-
-rule figures:
+use rule local as tables with:
     input:
-        EVERY_RESULT,
+        unpack(driver.inputs(plan.tables)),
     output:
-        report(directory("results/figures"), "captions/figure.rst", "Figures", patterns=["{figure}.png"]),
+        report("<results>/tables/main.csv", "captions/main.rst", "Tables"),
+        "<results>/tables/main.md",
+        "<results>/tables/main.tex",
+        report("<results>/tables/scores.csv", "captions/scores.rst", "Tables"),
+        report("<results>/tables/judges.csv", "captions/judges.rst", "Tables"),
+        report("<results>/tables/comparisons.csv", "captions/comparisons.rst", "Tables"),
+        report(
+            directory("<results>/tables/paper"),
+            "captions/paper.rst",
+            "The papers' tables",
+            patterns=["{table}.csv"],
+        ),
     log:
-        "results/logs/figures.log",
-    localrule: True
-    conda:
-        workflow_environment
+        "<results>/logs/tables.log",
+
+
+use rule local as ablation with:
+    input:
+        unpack(driver.inputs(lambda: plan.aid_table("ablation"))),
+    output:
+        multiext("<results>/tables/ablation", ".csv", ".md", ".tex"),
+    log:
+        "<results>/logs/ablation.log",
+
+
+use rule local as validity with:
+    input:
+        unpack(driver.inputs(lambda: plan.aid_table("validity"))),
+    output:
+        multiext("<results>/tables/validity", ".csv", ".md", ".tex"),
+    log:
+        "<results>/logs/validity.log",
+
+
+use rule local as reproduction with:
+    input:
+        unpack(driver.inputs(plan.reproduction)),
+    output:
+        "<results>/tables/reproduction.csv",
+    log:
+        "<results>/logs/reproduction.log",
+
+
+use rule local as figures with:
+    input:
+        unpack(driver.inputs(plan.figures)),
+    output:
+        report(directory("<results>/figures"), "captions/figure.rst", "Figures", patterns=["{figure}.png"]),
+    log:
+        "<results>/logs/figures.log",
     threads: 4
-    params:
-        job=lambda w: job("figures", config=plan.config),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
 
 
-rule thumbnails:
+use rule local as thumbnails with:
     input:
-        "results/items/{dataset}",
+        unpack(driver.inputs(plan.thumbnails)),
     output:
-        directory("results/report/items/{dataset}"),
+        directory("<results>/report/items/{dataset}"),
     log:
-        "results/logs/thumbnails/{dataset}.log",
-    localrule: True
-    conda:
-        workflow_environment
+        "<results>/logs/thumbnails/{dataset}.log",
     threads: lambda w: 1 if plan.datasets[w.dataset].generate else 4
-    params:
-        job=lambda w: job("thumbnails", dataset=w.dataset),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
 
 
-rule provenance:
+use rule local as provenance with:
     input:
-        EVERY_RESULT,
+        unpack(driver.inputs(plan.provenance)),
     output:
-        report("results/provenance.json", "captions/provenance.rst", "Provenance"),
+        report("<results>/provenance.json", "captions/provenance.rst", "Provenance"),
     log:
-        "results/logs/provenance.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=lambda w: job("provenance", config=plan.config),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
+        "<results>/logs/provenance.log",
 
 
-rule report_page:
+use rule local as report_page with:
     input:
-        EVERY_RESULT,
-        [f"results/report/items/{name}" for name in REPORTED_DATASETS],
-        "results/figures",
-        "results/tables/comparisons.csv",
-        "results/provenance.json",
+        unpack(driver.inputs(plan.report_page)),
     output:
-        "results/report.html",
-        directory("results/report/answers"),
+        "<results>/report.html",
+        directory("<results>/report/answers"),
     log:
-        "results/logs/report.log",
-    localrule: True
-    conda:
-        workflow_environment
-    params:
-        job=lambda w: job("report", config=plan.config),
-    shell:
-        "job {params.job:q} {threads} {log:q}"
+        "<results>/logs/report.log",

@@ -1,4 +1,4 @@
-"""Runs one stage for a rule: job.py ARGUMENTS_AS_JSON THREADS LOG
+"""Runs one stage for a rule: job.py JOB_FILE THREADS LOG
 
 The package lies beside this file, so any interpreter that has its dependencies can run it.
 """

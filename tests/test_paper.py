@@ -63,7 +63,7 @@ def test_the_paper_config_dry_runs_with_no_network_and_no_keys():
     models = SETTINGS["models"]
     assert jobs["infer"] == sum(len(model["datasets"]) for model in models)
     assert jobs["download_checkpoint"] == sum(model["backend"] != "openai" for model in models)
-    assert all(jobs[f"download_{benchmark}_test"] == 1 for benchmark in SOURCES)
+    assert jobs["download_dataset"] == len(SOURCES)
     assert (jobs["download_prompts"], jobs["reproduction"]) == (4, 1)
 
 

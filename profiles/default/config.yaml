@@ -5,3 +5,5 @@ keep-going: true
 rerun-incomplete: true
 # Snakemake's lock outlives `kill -9`. The workflow takes one of its own, which does not.
 nolock: true
+# The workflow tells Snakemake what is stale through the time of each job's file. See docs/architecture.md.
+rerun-triggers: [mtime]

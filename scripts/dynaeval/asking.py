@@ -12,7 +12,6 @@ from dynaeval.config import Protocol
 from dynaeval.dataset import Dataset
 from dynaeval.errors import UserError
 from dynaeval.models.base import Model
-from dynaeval.models.families import family_of
 from dynaeval.prompts.requests import MAX_NEW_TOKENS, Prompter
 from dynaeval.prompts.templates import TEMPLATES
 from dynaeval.reading.box_scale import with_box_scale
@@ -23,7 +22,7 @@ HINT_TO_COME = Hint("", map="(a hint that is yet to be made)")
 
 
 def prompter_for(model: Model, dataset: Dataset) -> Prompter:
-    family, asked = family_of(model.model), model.max_new_tokens
+    family, asked = model.family, model.max_new_tokens
     limits = {kind: tokens + family.thinking_tokens for kind, tokens in MAX_NEW_TOKENS.items()}
     limits = dict.fromkeys(limits, asked) if isinstance(asked, int) else limits | (asked or {})
     templates = TEMPLATES | dataset.prompts | model.prompts
@@ -35,6 +34,8 @@ def prompter_for(model: Model, dataset: Dataset) -> Prompter:
         frames=model.frames,
         max_pixels=model.max_pixels,
         max_new_tokens=limits,
+        soft_limits=[kind for kind, limit in limits.items() if limit and not model.limit_is_set(kind)],
+        most_dates=model.as_dict().get("frames") if model.frames != "all" else None,
         system=model.system,
         box_scale=model.boxes or family.boxes,
         makes_masks=model.makes_masks,

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
@@ -22,6 +23,10 @@ def parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="check the config, data and keys, and count the requests left")
     check.add_argument("--configfile", type=lambda path: Path(packaged(path)), help="by default, the demo")
     check.add_argument("--only", help="models, datasets or benchmarks, separated by commas")
+
+    refresh = commands.add_parser("refresh", help="set a model's cached replies aside, to ask it again")
+    refresh.add_argument("name", help="a model or judge of the config")
+    refresh.add_argument("--configfile", type=lambda path: Path(packaged(path)), help="by default, the demo")
 
     score = commands.add_parser("score", help="score saved outputs, without the workflow")
     score.add_argument("benchmark", choices=BENCHMARKS)
@@ -47,14 +52,8 @@ def main() -> int:
         os.execv(sys.executable, [*snakemake, *map(packaged, sys.argv[2:])])
     arguments = vars(parser().parse_args())
     try:
-        if arguments.pop("command") == "check":
-            from dynaeval.commands.check import check
-
-            check(**arguments)
-        else:
-            from dynaeval.commands.score import score
-
-            score(**arguments)
+        command = arguments.pop("command")
+        getattr(import_module(f"dynaeval.commands.{command}"), command)(**arguments)
     except BrokenPipeError:  # such as into `head`
         return 1
     except (UserError, OSError) as error:

@@ -10,7 +10,9 @@ from dynaeval.dataset import Dataset
 from dynaeval.errors import Problems
 from dynaeval.models import BACKENDS, backend_class
 from dynaeval.models.base import Entry, Model
+from dynaeval.prompts.templates import JUDGE_TEMPLATES, TEMPLATES_UNDER_ANY_PROTOCOL
 from dynaeval.protocol.sources import source_files
+from dynaeval.records import Caveat
 from dynaeval.settings import NAME_PATTERN, Settings, one_of
 
 Protocol = Literal["default", "published"]
@@ -38,6 +40,9 @@ class Config(Settings):
     datasets: list[Dataset] = Field(min_length=1, description="What to evaluate on.")
     models: list[AnyEntry] = Field(min_length=1, description="What to evaluate.")
     judges: list[AnyEntry] = Field([], description="Models that grade the written answers.")
+    matcher: str | None = Field(
+        None, description="A judge's name: it reads the replies that the rules cannot."
+    )
     protocol: Protocol = Field(
         "default", description="`published` follows each release's prompts, frames and token limits."
     )
@@ -66,6 +71,44 @@ class Config(Settings):
         if not self.runs():
             raise ValueError("no model is left to run on any dataset; see `only` and each model's `datasets`")
         return self
+
+    @model_validator(mode="after")
+    def _no_setting_is_ignored(self) -> Self:
+        if self.matcher:
+            one_of(self.matcher, [judge.name for judge in self.judges if isinstance(judge, Model)], "matcher")
+        for judge in (judge for judge in self.judges if isinstance(judge, Model)):
+            if unused := judge.altered_by() or sorted(judge.prompts.keys() - JUDGE_TEMPLATES):
+                raise ValueError(f"judges: {judge.name}: `{unused[0]}` does not apply to a judge")
+        for model in (model for model in self.models if isinstance(model, Model)):
+            if unused := sorted(model.prompts.keys() & JUDGE_TEMPLATES):
+                raise ValueError(
+                    f"models: {model.name}: `prompts: {unused[0]}` belongs on a judge or a dataset"
+                )
+        for entry, dataset in self.runs():
+            owners: list[Entry | Dataset] = [entry, dataset, *self.judges]
+            for owner in owners if self.release_files(dataset) else ():
+                if unused := sorted(getattr(owner, "prompts", {}).keys() - TEMPLATES_UNDER_ANY_PROTOCOL):
+                    raise ValueError(
+                        f"{owner.name}: `protocol: published` would ignore `prompts: {unused[0]}`"
+                    )
+            if isinstance(entry, Model) and entry.aids and self.protocol == "published":
+                raise ValueError(f"models: {entry.name}: no release has prompts for `aids`; drop `protocol`")
+        return self
+
+    def judge_on(self, judge: Entry, dataset: Dataset) -> Entry:
+        """With the dataset's templates for judges beneath its own."""
+        if not isinstance(judge, Model):
+            return judge
+        shared = {name: text for name, text in dataset.prompts.items() if name in JUDGE_TEMPLATES}
+        return judge.model_copy(update={"prompts": shared | judge.prompts})
+
+    def caveats_on(self, dataset: Dataset) -> list[Caveat]:
+        """What holds for every model's scores on it."""
+        texts = {
+            "demo on generated data": dataset.generate,
+            f"a sample of at most {dataset.limit} of each subset's items": dataset.limit,
+        }
+        return [Caveat(text) for text, holds in texts.items() if holds]
 
     def release_files(self, dataset: Dataset) -> list[Path]:
         """The files that hold the release's prompts, if those are to be used."""

@@ -1,6 +1,6 @@
 """Errors that a user can act on. They are shown as a message, with no traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 MOST_PROBLEMS_SHOWN = 50
@@ -11,7 +11,23 @@ class UserError(Exception):
 
 
 class Unanswered(UserError):
-    """An outage, exhausted memory or a prompt too long: not a wrong answer, so never cached or scored."""
+    """An outage or exhausted memory: not a wrong answer, so never cached or scored."""
+
+
+def too_many_failed(label: str, failures: Sequence[tuple[str, str]]) -> Unanswered:
+    """`failures` holds each item's id and the cause."""
+    lines = [f"- {item}: {cause}" for item, cause in failures[:MOST_PROBLEMS_SHOWN]]
+    more = [f"and {len(failures) - len(lines)} more"] if len(failures) > len(lines) else []
+    opening = f"{label}: the model cannot take {len(failures)} of the items. The others were asked."
+    remedy = f"To count these as failed and make the tables, give the model `max_failed: {len(failures)}`."
+    return Unanswered("\n".join([opening, *lines, *more, remedy]))
+
+
+def no_judge_warning(dataset: str) -> str:
+    return (
+        f"warning: no judge covers {dataset}, so its written answers will be asked for but not graded. "
+        "Add one to `judges`, or leave them out with `subsets`."
+    )
 
 
 class Problems:

@@ -28,6 +28,11 @@ def shard_file(stage: str, model: str, dataset: str, shard: int) -> Path:
     return RESULTS / "shards" / stage / model / dataset / f"{shard}.jsonl"
 
 
+def run_file(stage: str, model: str, dataset: str) -> Path:
+    """A stage's output that is not split into shards."""
+    return RESULTS / "shards" / stage / model / f"{dataset}.jsonl"
+
+
 def judgements_file(judge: str, model: str, dataset: str) -> Path:
     return JUDGEMENTS / judge / model / f"{dataset}.jsonl"
 

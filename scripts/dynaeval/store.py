@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from dynaeval.errors import UserError
 from dynaeval.files import read_json, read_records, write_json, write_records
-from dynaeval.layout import AUDIT, ITEMS, REPLIES, SCORES, judgements_file, subset_file
-from dynaeval.records import Item, JudgeCheck, Judgement, Reply, Row, Score
+from dynaeval.layout import AUDIT, ITEMS, REPLIES, SCORES, judgements_file, run_file, subset_file
+from dynaeval.records import Caveat, Item, JudgeCheck, Judgement, Reply, Row, Score
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -40,6 +40,7 @@ class Summary(Struct):
 
     rows: list[Row]
     checks: list[JudgeCheck]
+    caveats: list[Caveat] = []  # those that hold for all its rows
 
 
 def items_file(dataset: str) -> Path:
@@ -79,6 +80,16 @@ def read_by_subset(folder: Path, shape: Any, subsets: Sequence[str] = ()) -> Ite
 
 def read_replies(model: str, dataset: str) -> dict[Key, Reply]:
     return {(subset, reply.id): reply for subset, reply in read_by_subset(REPLIES / model / dataset, Reply)}
+
+
+def read_imported_caveats(model: str, dataset: str) -> list[Caveat]:
+    return convert(read_manifest(REPLIES / model / dataset).about.get("caveats", []), list[Caveat])
+
+
+def read_matched_replies(model: str, dataset: str, has_matcher: bool) -> dict[Key, Reply]:
+    """The replies, with what the matcher read in them."""
+    lines = read_records(run_file("matches", model, dataset), Answered) if has_matcher else ()
+    return read_replies(model, dataset) | {line.key: line.reply for line in lines}
 
 
 def read_scores(model: str, dataset: str) -> list[Score]:

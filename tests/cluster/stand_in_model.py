@@ -12,6 +12,7 @@ from pathlib import Path
 script = Path(sys.argv[1])
 sys.path.insert(0, str(script.parent))
 
+from dynaeval.models.base import Model  # noqa: E402
 from dynaeval.models.transformers import Transformers  # noqa: E402
 from dynaeval.records import Reply  # noqa: E402
 
@@ -36,6 +37,6 @@ def answer(model, requests):
         print(json.dumps({"model": model.name, "start": started, "end": time.time(), **seen}), file=file)
 
 
-Transformers.answer, Transformers.packages = answer, ()
+Transformers.answer, Transformers.loaded, Transformers.packages = answer, Model.loaded, ()
 sys.argv = sys.argv[1:]
 runpy.run_path(str(script), run_name="__main__")

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from cluster.runs import executable
@@ -17,7 +16,7 @@ from dynaeval.models.base import Predictions
 from dynaeval.models.sam2 import Sam2
 from dynaeval.models.transformers import Transformers
 from dynaeval.workflow.launch import shell_prefix
-from dynaeval.workflow.resources import ModelResources, as_segmenter_of, is_light, service_of
+from dynaeval.workflow.resources import as_segmenter_of, is_light, resources_for, service_of, threads_for
 
 API = OpenAI(name="api", backend="openai", model="x", base_url="http://localhost:1/v1")
 SAVED = Predictions(name="saved", backend="predictions", path="saved")
@@ -55,12 +54,8 @@ def test_the_users_choice_of_gpus_stands(monkeypatch, chosen, gpus):
 
 
 def asked_for(entry, cluster, attempt=1):
-    workflow = SimpleNamespace(non_local_exec=cluster, remote_exec=False, cores=24)
-    resources = ModelResources(workflow, [entry])
-    return (
-        *(resources.gpus(entry), resources.threads(entry)),
-        *(resources.memory_mb(entry, attempt), resources.minutes(entry, attempt)),
-    )
+    asked = resources_for(entry, cluster, attempt)
+    return asked["gpu"], threads_for(entry, cluster, cores=24), asked["mem_mb"], asked["runtime"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +65,6 @@ def asked_for(entry, cluster, attempt=1):
         (local(gpus=2), 1, (2, 8, 64_000, 240)),
         (local(gpus=0, threads=3, memory_gb=1.5, hours=0.25), 3, (0, 3, 4_500, 45)),
         (API, 1, (0, 1, 4_000, 240)),
-        (SAVED, 1, (0, 1, 4_000, 240)),
     ],
 )
 def test_what_a_cluster_is_asked_for(entry, attempt, asked):

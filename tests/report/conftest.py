@@ -53,7 +53,7 @@ def results(tmp_path_factory):
             "datasets": ["own"],
         }
         config["models"].append(
-            served | {"name": "chat", "model": "chat", "blind": True, "options": {"api_key": KEY}}
+            served | {"name": "chat", "model": "chat", "blind": True}
         )
         config["judges"] += [served | {"name": name, "model": name} for name in ("strict", "lenient")]
         snakemake(config, target="results/report.html")

@@ -8,6 +8,10 @@ from statistics import median
 
 from workflows import command
 
+from dynaeval.workflow.plan import Plan
+from dynaeval.workflow.stamps import write_stamp
+from dynaeval.workflow.start import load_config, read_config_file
+
 REPEATS = 5
 
 
@@ -24,6 +28,9 @@ def pretend_finished(arguments):
         path.parent.mkdir(parents=True, exist_ok=True)
         is_folder = path.suffix not in (".json", ".jsonl", ".csv", ".md", ".tex", ".html", ".txt")
         path.mkdir(exist_ok=True) if is_folder else path.touch()
+    files = [Path(argument) for argument in arguments if argument.endswith(".yaml")]
+    for job in Plan(load_config(read_config_file(*files) if files else {}, files)).every_job():
+        write_stamp(job.outputs, "results/logs/none.log", job.key)
     output_of(command("--touch", "--forceall", *arguments))
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 from workflows import read_csv, snakemake
 
 from dynaeval.config import Config
-from dynaeval.workflow.plan import job
+from dynaeval.workflow.jobs import Job
 
 FRAMES_A_CLIP = 50
 SUFFIXES = ("cameramask", "objmask", "scenemask")
@@ -116,7 +116,8 @@ def compare(benchmark, data, saved):
         "models": [{"name": "m", "backend": "predictions", "path": str(saved)}],
     }
     snakemake(config, target=f"results/replies/m/{benchmark}")
-    arguments = job("score", model="m", dataset=Config(**config).datasets[0], judges={})
+    scoring = Job("score", [], {"model": "m", "dataset": Config(**config).datasets[0], "judges": {}})
+    (arguments := Path("score.json")).write_bytes(scoring.as_json(key=""))
     script = Path(__file__).parents[2] / "scripts/job.py"
     stored, _ = timed(sys.executable, script, arguments, str(os.cpu_count()), "score.log")
     agree(

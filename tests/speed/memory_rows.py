@@ -11,7 +11,7 @@ from PIL import Image
 from workflows import ROOT, snakemake
 
 from dynaeval.config import Config
-from dynaeval.workflow.plan import job
+from dynaeval.workflow.plan import Plan
 
 
 def write_clips(root, count, frames):
@@ -37,9 +37,7 @@ def inference_peak(count, frames):
         given = {"datasets": [{"name": name, "benchmark": "dynbench", "path": name}], "models": [model]}
         snakemake(given, target=f"results/items/{name}")
         config = Config(**given)
-        arguments = job(
-            "infer", model=config.models[0], dataset=config.datasets[0], protocol="default", shard=1
-        )
+        (arguments := Path("infer.json")).write_bytes(Plan(config).infer(name, name, "1").as_json())
         process = subprocess.Popen([sys.executable, ROOT / "scripts/job.py", arguments, "1", "infer.log"])
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0

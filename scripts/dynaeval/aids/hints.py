@@ -31,7 +31,7 @@ class Hint(Record, frozen=True):
 
 def hint_key(model: Model, item: Item) -> str:
     """With the settings, so that `dynaeval check` does not count on hints that were made under others."""
-    return digest([model.as_dict(), item.group, item.media])
+    return digest([model.reply_settings(), item.group, item.media])
 
 
 def takes_hint(model: Model, item: Item) -> bool:

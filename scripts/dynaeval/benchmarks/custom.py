@@ -8,6 +8,8 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
+from msgspec.structs import replace
+
 from dynaeval.benchmarks.base import Benchmark, Rollup
 from dynaeval.benchmarks.class_folders import class_items
 from dynaeval.benchmarks.fields import inside, read_key, without_letters
@@ -21,6 +23,7 @@ from dynaeval.records import ChoiceItem, Item, Mask, MaskFile, MaskItem, Picture
 
 Media = tuple[Picture, ...] | Video
 DEFAULT_SUBSET = "questions"
+YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 OVERALL = ("accuracy", "mean", "giou", "ciou", "jf")
 
 
@@ -75,6 +78,26 @@ def key_of(answer: str, options: Sequence[str]) -> str:
     return read_key(answer, options, several=True)
 
 
+def takes_several(cells: Cells, key: str) -> bool:
+    """By the column `several`. Where that is blank, `with_subsets_wording` has the last word."""
+    said = cells.get("several", "").lower()
+    if said and said not in YES_OR_NO:
+        raise UserError(f"`several` must be yes or no, not {said!r}")
+    if not YES_OR_NO.get(said, True) and len(key) > 1:
+        raise UserError(f"`several` is {said}, but the answer has {len(key)} letters")
+    return YES_OR_NO.get(said, len(key) > 1)
+
+
+def with_subsets_wording(items: list[Item]) -> list[Item]:
+    """A prompt that followed its own key would give away whether one option is right or more."""
+    unsaid = [
+        at for at, item in enumerate(items) if item.kind == "choice" and not item.metadata.get("several")
+    ]
+    mixed = {items[at].subset for at in unsaid if getattr(items[at], "several", False)}
+    reworded = {at: replace(items[at], several=True) for at in unsaid if items[at].subset in mixed}
+    return [reworded.get(at, item) for at, item in enumerate(items)]
+
+
 def masks_of(path: str, media: Media) -> dict[int, Mask]:
     if not isinstance(media, Video):
         return {0: MaskFile(path)}
@@ -105,7 +128,7 @@ def row_items(
         raise UserError("the subset name `Overall` is kept for the figure over all subsets")
     if answer and options:
         key = key_of(answer, options)
-        yield ChoiceItem(**fields, options=options, answer=key, several=len(key) > 1)
+        yield ChoiceItem(**fields, options=options, answer=key, several=takes_several(cells, key))
     elif answer:
         yield TextItem(**fields, reference=answer, criteria=("COR",))
     if cells.get("mask"):
@@ -145,7 +168,7 @@ class Custom(Benchmark):
                 yield from row_items(cells, number, table.parent, media_at)
 
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
-        items = list(self.all_items(path, problems))
+        items = with_subsets_wording(list(self.all_items(path, problems)))
         known = sorted({item.subset for item in items})
         for subset in sorted({*subsets} - {*known}):
             problems.add(f"{path}: has no subset `{subset}`; it has {', '.join(known)}")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ class SavedFolder:
             raise UserError(f"{root}: no such folder of predictions")
         self.root = root
         self.holders: dict[str, list[str]] = defaultdict(list)
+        self.shared_names: set[str] = set()
+        self.subset_folders: set[str] = set()
         visited = set()
         for parent, folders, files in os.walk(root, followlinks=True):
             real = os.path.realpath(parent)
@@ -45,11 +47,31 @@ class SavedFolder:
             raise UserError(f"{name} is in both {holders[0]} and {holders[1]}; give the folder of one model")
         return Path(holders[0], name) if holders else None
 
+    def expect(self, items: Sequence[Item]) -> None:
+        """Ids are unique within a subset only. Where one is shared, only its folder says whose a mask is."""
+        names = Counter(image_name(item) for item in items if item.kind in ("mask", "change"))
+        self.shared_names = {name for name, count in names.items() if count > 1}
+        self.subset_folders = {safe_name(item.subset) for item in items}
+
+    def _image_of(self, item: Item, name: str) -> Path | None:
+        holders = [Path(holder) for holder in self.holders.get(name, [])]
+        above = {holder: {self.root.name, *holder.relative_to(self.root).parts} for holder in holders}
+        holders = [holder for holder in above if safe_name(item.subset) in above[holder]]
+        if not holders:
+            holders = [holder for holder in above if not above[holder] & self.subset_folders]
+            if holders and name in self.shared_names:
+                raise UserError(
+                    f"{holders[0] / name}: several subsets have the id {item.id}; "
+                    "put it in a folder named after its subset"
+                )
+        if len(holders) > 1:
+            raise UserError(f"{name} is in both {holders[0]} and {holders[1]}; give the folder of one model")
+        return holders[0] / name if holders else None
+
     def image_reply(self, item: Item) -> Reply | None:
         """The mask or change map saved as `<id>.png`, or a video's masks in the folder `<id>`."""
         name = image_name(item)
-        # Ids are unique within a subset only, so a folder named after the subset comes first.
-        if not (path := self.find(name, parent=safe_name(item.subset)) or self.find(name)):
+        if not (path := self._image_of(item, name)):
             return None
         if isinstance(item.media, Video):
             return Reply(id=item.id, masks=masks_by_object(path, item.media).get("", {}))

@@ -4,13 +4,14 @@ import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from dynaeval.asking import Asking
 from dynaeval.benchmarks.saved import SavedFolder
 from dynaeval.cache import ReplyCache
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
-from dynaeval.errors import Problems
+from dynaeval.errors import Problems, no_judge_warning
 from dynaeval.judging.judge import answer_cases, check_cases, request_for
 from dynaeval.layout import WORKFLOW
 from dynaeval.models.base import Entry, Model, Predictions
@@ -19,20 +20,18 @@ from dynaeval.processes import usable_cores
 from dynaeval.records import Item, Reply, Request, TextItem
 from dynaeval.stages.items import checked_items
 from dynaeval.store import Key
-from dynaeval.workflow.plan import Plan, job
+from dynaeval.workflow.jobs import Job
+from dynaeval.workflow.plan import Plan
 from dynaeval.workflow.start import load_config, missing_paths, read_config_file
 
 
 def check_set_up(model: Model, problems: Problems) -> None:
     if model.python and model.python.exists():
-        command = [
-            str(model.python),
-            str(WORKFLOW / "scripts/job.py"),
-            job("probe", model=model),
-            "1",
-            os.devnull,
-        ]
-        if (probe := subprocess.run(command, capture_output=True, text=True)).returncode:
+        with NamedTemporaryFile(suffix=".json") as file:
+            Path(file.name).write_bytes(Job("probe", [], {"model": model}).as_json(key=""))
+            command = [str(model.python), str(WORKFLOW / "scripts/job.py"), file.name, "1", os.devnull]
+            probe = subprocess.run(command, capture_output=True, text=True)
+        if probe.returncode:
             last_line = probe.stderr.strip().rpartition("\n")[2].removeprefix("error: ")
             problems.add(f"{model.name}: in {model.python}: {last_line}")
     elif model.environment and model.problems():
@@ -44,7 +43,7 @@ def check_set_up(model: Model, problems: Problems) -> None:
 
 def open_cache(model: Model) -> ReplyCache | None:
     """None if its weights have yet to be fetched or trained: their version is part of every key."""
-    return ReplyCache(model) if all(Path(file).exists() for file in model.needs()) else None
+    return ReplyCache(model) if model.has_weights else None
 
 
 def left_of(requests: Sequence[Request], cache: ReplyCache | None) -> str:
@@ -59,7 +58,8 @@ def known_replies(
     """Print what remains. Gives the replies in hand, and how many written answers are still to come."""
     if isinstance(entry, Predictions):
         replies = import_replies(dataset.reader, SavedFolder(entry.path), items, entry.boxes)
-        print(f"{entry.name} on {dataset.name}: saved outputs for {len(replies)} of {len(items)} items")
+        saved = sum(reply.status != "failed" for reply in replies.values())
+        print(f"{entry.name} on {dataset.name}: saved outputs for {saved} of {len(items)} items")
         return replies, 0
     assert isinstance(entry, Model)
     asking, cache = Asking(entry, dataset, config.protocol), open_cache(entry)
@@ -72,7 +72,7 @@ def known_replies(
         for one in items
         if one.kind == "text" and entry.attempts(one)
     }
-    replies = {key: cache[request] for key, request in written.items() if cache and request in cache}
+    replies = {key: reply for key, request in written.items() if cache and (reply := cache.get(request))}
     return replies, len(written) - len(replies)
 
 
@@ -80,7 +80,10 @@ def count_requests(config: Config, entry: Entry, dataset: Dataset, items: list[I
     replies, to_come = known_replies(config, entry, dataset, items)
     written = [item for item in items if isinstance(item, TextItem)]
     cases = list(answer_cases(written, replies))
-    for judge in config.judges:
+    judges = [config.judge_on(judge, dataset) for judge in config.judges]
+    if to_come and not any(judge.covers(dataset.name) and judge.can_judge(entry) for judge in judges):
+        print(no_judge_warning(dataset.name))
+    for judge in judges:
         if isinstance(judge, Model) and judge.covers(dataset.name) and (cases or to_come):
             published = any(file.exists() for file in config.release_files(dataset))
             requests = [request_for(judge, case, published) for case in [*cases, *check_cases(written)]]

@@ -6,13 +6,14 @@ from dynaeval.benchmarks import benchmark_class
 from dynaeval.benchmarks.saved import SavedFolder
 from dynaeval.errors import Problems, UserError
 from dynaeval.judging.saved import read_saved_judgements, saved_judges
-from dynaeval.predictions import import_replies
+from dynaeval.predictions import import_caveats, import_replies
 from dynaeval.processes import usable_cores
 from dynaeval.records import BoxScale, Row
 from dynaeval.report.csv_files import write_scores_csv
+from dynaeval.scoring.caveats import in_words
+from dynaeval.scoring.coverage import rows_and_caveats
 from dynaeval.scoring.grades import with_grades
 from dynaeval.scoring.items import score_items
-from dynaeval.scoring.summary import summarise
 
 
 def show(rows: list[Row]) -> None:
@@ -41,7 +42,11 @@ def score(
         judge: list(read_saved_judgements(saved, judge, items)) for judge in saved_judges(saved, items)
     }
     scores = with_grades(score_items(items, replies, usable_cores()), items, judgements)
-    rows = summarise(scores, reader.rollups, reader.subsets)
+    rows, caveats = rows_and_caveats(reader, items, replies, scores)
+    notes = [caveat.text for caveat in (*import_caveats(reader, saved), *caveats)]
     if csv:
-        write_scores_csv(csv, ((predictions.resolve().name, benchmark, row) for row in rows))
+        name = predictions.resolve().name
+        write_scores_csv(csv, ((name, benchmark, row, notes + in_words([("", row)])) for row in rows))
     show(rows)
+    for note in notes + in_words((row.subset, row) for row in rows):
+        print(f"note: {note}")

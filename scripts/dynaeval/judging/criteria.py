@@ -42,25 +42,31 @@ class Verdict(msgspec.Struct):
     reason: str = ""
 
 
+def closed_object(properties: dict[str, object]) -> dict[str, object]:
+    """A JSON Schema that needs all of these fields and allows no other, as strict structured output does."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
 def schema_for(criteria: Sequence[str]) -> str:
     """The reason comes first, so that the grade can follow from it."""
-
-    def closed(properties: dict[str, object]) -> dict[str, object]:
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": [*properties],
-            "additionalProperties": False,
-        }
-
     reason = {"type": "string", "maxLength": REASON_CHARACTERS}
-    verdict = closed({"reason": reason, "grade": {"type": "integer", "enum": GRADES}})
-    return msgspec.json.encode(closed(dict.fromkeys(criteria, verdict))).decode()
+    verdict = closed_object({"reason": reason, "grade": {"type": "integer", "enum": GRADES}})
+    return msgspec.json.encode(closed_object(dict.fromkeys(criteria, verdict))).decode()
+
+
+def json_in(text: str) -> str:
+    """Without the words or the code fence around it."""
+    return text[text.find("{") : text.rfind("}") + 1]
 
 
 def _from_json(text: str) -> dict[str, Verdict]:
     try:
-        return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=dict[str, Verdict])
+        return msgspec.json.decode(json_in(text), type=dict[str, Verdict])
     except msgspec.DecodeError:
         return {}
 
@@ -77,7 +83,8 @@ def _from_tags(text: str, criteria: Sequence[str]) -> dict[str, Verdict]:
 
 def read_judgement(judgement: Judgement, criteria: Sequence[str], tagged: bool) -> Judgement:
     """Fill in the grades from the judge's text, if every criterion has a valid one."""
-    verdicts = _from_tags(judgement.text, criteria) if tagged else _from_json(final_text(judgement.text))
+    text = final_text(judgement.text)
+    verdicts = _from_tags(text, criteria) if tagged else _from_json(text)
     if not all(code in verdicts and verdicts[code].grade in GRADES for code in criteria):
         return judgement
     grades = {code: verdicts[code].grade for code in criteria}

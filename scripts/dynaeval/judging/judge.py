@@ -12,7 +12,6 @@ from dynaeval.cache import ReplyCache
 from dynaeval.files import digest
 from dynaeval.judging.criteria import CRITERIA, read_judgement, schema_for
 from dynaeval.models.base import Model
-from dynaeval.models.families import family_of
 from dynaeval.prompts.templates import TEMPLATES, fill
 from dynaeval.protocol.requests import JUDGE_TOKENS, published_judge_prompt
 from dynaeval.reading.text import final_text
@@ -66,19 +65,25 @@ def request_for(judge: Model, case: Case, published: bool, attempt: int = 0) -> 
             ),
             criteria="\n".join(f"{code}: {CRITERIA[code].weighs}" for code in item.criteria),
         )
-    limit = (
-        judge.max_new_tokens.get("text") if isinstance(judge.max_new_tokens, dict) else judge.max_new_tokens
-    )
+    # A greedy judge would only repeat itself if it were asked again in the same words.
+    text = "\n".join([text, *[templates["judge_again"]] * attempt])
+    if published:
+        return judge_request(judge, item.id, text, schema="", fixed_limit=JUDGE_TOKENS)
+    return judge_request(judge, item.id, text, schema_for(item.criteria))
+
+
+def judge_request(judge: Model, item_id: str, text: str, schema: str, fixed_limit: int = 0) -> Request:
+    limits = judge.max_new_tokens
+    users_limit = limits.get("text") if isinstance(limits, dict) else limits
     return Request(
-        id=item.id,
+        id=item_id,
         kind="text",
         context=(),
-        # A greedy judge would only repeat itself if it were asked again in the same words.
-        text="\n".join([text, *[templates["judge_again"]] * attempt]),
+        text=text,
         system=judge.system,
-        max_new_tokens=limit
-        or (JUDGE_TOKENS if published else MAX_NEW_TOKENS) + family_of(judge.model).thinking_tokens,
-        schema="" if published else schema_for(item.criteria),
+        max_new_tokens=users_limit or (fixed_limit or MAX_NEW_TOKENS) + judge.family.thinking_tokens,
+        soft_limit=not fixed_limit and not judge.limit_is_set("text"),
+        schema=schema,
     )
 
 

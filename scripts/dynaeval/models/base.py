@@ -8,17 +8,27 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from dynaeval.aids.settings import AidSettings
 from dynaeval.checkpoints import Checkpoint
+from dynaeval.files import digest, read_json
+from dynaeval.layout import CACHE
+from dynaeval.models.families import Family, family_of
 from dynaeval.prompts.shuffling import has_order
-from dynaeval.records import BoxScale, Item, Kind, Reply, Request, TextItem
-from dynaeval.settings import Name, Prompts, Settings, UserPath
+from dynaeval.records import BoxScale, Caveat, Item, Kind, Reply, Request, TextItem
+from dynaeval.settings import RUN_ONLY, Name, Prompts, Settings, UserPath
 
 Answer = tuple[Request, Reply]
+Answerer = Callable[[Iterator[Request]], Iterator[Answer]]
+ALTERATIONS = {
+    "is_truth_fed": "given the true masks",
+    "blind": "blind: shown no media",
+    "shuffle_frames": "shown frames and dates out of order",
+}
 OPEN_QUESTION = TextItem(id="", subset="", group="", media=(), reference="", criteria=())
 
 
@@ -27,9 +37,13 @@ class Entry(Settings):
 
     name: Name = Field(description="The row's name in tables and folders.")
     backend: str = Field(description="How it runs.")
-    datasets: list[Name] | None = Field(None, description="The datasets to run on; by default all.")
+    datasets: list[Name] | None = Field(
+        None, description="The datasets to run on; by default all.", json_schema_extra=RUN_ONLY
+    )
     boxes: BoxScale | None = Field(None, description="The scale of its boxes; by default its family's.")
-    published_as: str | None = Field(None, description="Its name in the papers' tables, if not `name`.")
+    published_as: str | None = Field(
+        None, description="Its name in the papers' tables, if not `name`.", json_schema_extra=RUN_ONLY
+    )
 
     def covers(self, dataset: str) -> bool:
         return self.datasets is None or dataset in self.datasets
@@ -41,6 +55,10 @@ class Entry(Settings):
     def notes(self) -> list[str]:
         """What a reader of this row's figures must know."""
         return []
+
+    def caveats(self) -> list[Caveat]:
+        """Its `notes`. A row that was shown more or less than the others cannot be the best."""
+        return [Caveat(note, comparable=note not in ALTERATIONS.values()) for note in self.notes()]
 
     def can_judge(self, entry: "Entry") -> bool:
         return True
@@ -63,11 +81,11 @@ class Model(AidSettings, Entry):
 
     model: str = Field(description="A Hugging Face id, a local folder, or the API's name for the model.")
     frames: PositiveInt | Literal["all"] | None = Field(
-        None, description="Frames shown of a video; by default the benchmark's own 16."
+        None, description="Frames shown of a video, by default 16; and dates of a series, by default all."
     )
     max_pixels: PositiveInt | None = Field(None, description="Larger images are shrunk to this area.")
     max_new_tokens: PositiveInt | dict[Kind, PositiveInt] | None = Field(
-        None, description="The reply's limit, for all items or by kind."
+        None, description="A fixed limit on the reply, for all items or by kind. Ours is raised as needed."
     )
     system: str = Field("", description="A system prompt.")
     prompts: Prompts = Field({}, description="Templates to replace, by name, for this model.")
@@ -76,7 +94,12 @@ class Model(AidSettings, Entry):
     shuffle_frames: bool = Field(False, description="Show frames and dates in a seeded wrong order.")
     circular: bool = Field(False, description="Also ask each question in every rotation of its options.")
     shards: PositiveInt = Field(1, description="Jobs to spread each dataset over.")
-    gpus: NonNegativeInt | None = Field(None, description="GPUs for each job.")
+    max_failed: NonNegativeInt = Field(
+        0,
+        description="How many of a dataset's items may count as failed, if the model can never take them.",
+        json_schema_extra=RUN_ONLY,
+    )
+    gpus: NonNegativeInt | None = Field(None, description="GPUs for each job.", json_schema_extra=RUN_ONLY)
     threads: PositiveInt | None = Field(None, exclude=True, description="CPU threads for each job.")
     memory_gb: PositiveFloat | None = Field(
         None, exclude=True, description="Memory for each job on a cluster."
@@ -84,7 +107,9 @@ class Model(AidSettings, Entry):
     hours: PositiveFloat | None = Field(
         None, exclude=True, description="Time limit for each job on a cluster."
     )
-    python: UserPath | None = Field(None, description="An interpreter that has this back end's packages.")
+    python: UserPath | None = Field(
+        None, description="An interpreter that has this back end's packages.", json_schema_extra=RUN_ONLY
+    )
 
     @model_validator(mode="after")
     def _is_shown_something_sensible(self) -> Self:
@@ -108,16 +133,24 @@ class Model(AidSettings, Entry):
         return [name for name in ("aids", "blind", "shuffle_frames") if getattr(self, name)]
 
     def notes(self) -> list[str]:
-        remarks = {
-            "given the true masks": self.is_truth_fed,
-            "blind: shown no media": self.blind,
-            "shown frames and dates out of order": self.shuffle_frames,
-        }
-        return [remark for remark, holds in remarks.items() if holds]
+        return [note for setting, note in ALTERATIONS.items() if getattr(self, setting)]
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
         """Everything outside a request that can change its reply. It keys the cache, so it loads nothing."""
+
+    def public_identity(self) -> dict[str, Any]:
+        """`identity`, as it may be written to a file."""
+        return self.identity()
+
+    @property
+    def set_aside_folder(self) -> Path:
+        """Where `dynaeval refresh` keeps its replies. Unlike `identity`, this needs no weights."""
+        return CACHE / "set-aside" / digest([self.backend, self.model])
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.model)
 
     @abstractmethod
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
@@ -128,7 +161,7 @@ class Model(AidSettings, Entry):
         """
 
     @contextmanager
-    def loaded(self) -> Iterator[Callable[[Iterator[Request]], Iterator[Answer]]]:
+    def loaded(self) -> Iterator[Answerer]:
         """`answer`, for several rounds of requests. Override it where loading the model takes time."""
         yield self.answer
 
@@ -163,9 +196,18 @@ class Model(AidSettings, Entry):
         """What to download first, and to watch for changes."""
         return []
 
+    def pins(self) -> list[str]:
+        """The files that say that its downloads have arrived."""
+        return [str(checkpoint.pin) for checkpoint in self.checkpoints() if not checkpoint.is_local]
+
     def needs(self) -> list[str]:
         """Files that other rules must make before this model runs."""
-        return [str(checkpoint.pin) for checkpoint in self.checkpoints() if not checkpoint.is_local]
+        return self.pins()
+
+    @property
+    def has_weights(self) -> bool:
+        """False until they are fetched or trained. Their version is part of `identity`."""
+        return all(Path(file).exists() for file in self.needs())
 
     def problems(self) -> list[str]:
         """Missing packages or keys, as the interpreter that runs this model sees them."""
@@ -188,6 +230,13 @@ class LocalModel(Model):
     @property
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.model, self.revision)
+
+    @property
+    def family(self) -> Family:
+        """A fine-tune's name may say nothing of its family, but its config does."""
+        checkpoint = self.checkpoint
+        is_fetched = not checkpoint.is_local and checkpoint.pin.exists()
+        return family_of(self.model, Path(read_json(checkpoint.pin)["folder"]) if is_fetched else None)
 
     def checkpoints(self) -> list[Checkpoint]:
         return [self.checkpoint]

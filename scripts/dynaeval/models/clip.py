@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from dynaeval.checkpoints import Checkpoint
 from dynaeval.models.base import Answer, LocalModel
 from dynaeval.records import ChoiceItem, Item, Request
+from dynaeval.settings import RUN_ONLY, Options
 
 CHAT_SETTINGS = ("blind", "system", "segmenter")
 
@@ -20,10 +21,10 @@ class Clip(LocalModel):
     )
     architecture: str | None = Field(None, description="For bare open_clip weights: such as `ViT-B-32`.")
     weights: str | None = Field(None, description="With `architecture`: which file in `model` to load.")
-    options: dict[str, Any] = Field(
+    options: Options = Field(
         {}, description="For `from_pretrained`, or open_clip's `create_model_and_transforms`."
     )
-    batch_size: PositiveInt = Field(8, description="Questions embedded at once.")
+    batch_size: PositiveInt = Field(8, description="Questions embedded at once.", json_schema_extra=RUN_ONLY)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

@@ -79,14 +79,14 @@ def _named(name: str, families: tuple[Family, ...] = FAMILIES) -> Family | None:
     return next((family for family in families if re.search(family.pattern, name.lower())), None)
 
 
-def _of_folder(folder: Path) -> tuple[Family | None, str]:
+def _of_folder(folder: Path, name: str) -> tuple[Family | None, str]:
     """The family and the checkpoint's names. These only choose among families of its architecture."""
     described = [folder / "config.json", folder / "adapter_config.json"]
     config: dict[str, Any] = next(
         (read_json(file, dict[str, Any]) for file in described if file.is_file()), {}
     )
     origin = str(config.get("_name_or_path") or config.get("base_model_name_or_path") or "")
-    names = f"{origin} {folder.resolve().name}"
+    names = f"{origin} {name}"
     alike = tuple(family for family in FAMILIES if config.get("model_type") in family.model_types)
     if alike:
         return _named(names, alike) or alike[-1], names
@@ -96,13 +96,18 @@ def _of_folder(folder: Path) -> tuple[Family | None, str]:
 
 
 @cache
-def _lookup(model: str, folder: Path | None) -> Family:
-    family, names = _of_folder(folder) if folder else (_named(model), model)
+def _lookup(name: str, folder: Path | None, is_download: bool) -> Family:
+    family, names = _of_folder(folder, name) if folder else (None, name)
+    by_name = _named(name) if is_download or not folder else None
+    # A download's name settles it, unless its config shows another architecture.
+    if by_name and not (family and {*family.model_types}.isdisjoint(by_name.model_types)):
+        family = by_name
     family = family or UNKNOWN
     return replace(family, thinking_tokens=THINKING_TOKENS) if "thinking" in names.lower() else family
 
 
-def family_of(model: str) -> Family:
-    """By Hub id or API name; for a folder by its config, since people fine-tune into folders of any name."""
-    folder = Path(model).expanduser()
-    return _lookup(model, folder.absolute() if folder.is_dir() else None)
+def family_of(model: str, download: Path | None = None) -> Family:
+    """By the config where there is one, since people give fine-tunes any name; else by the name."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return _lookup(folder.resolve().name, folder.absolute(), False)
+    return _lookup(model, download, True)

@@ -3,13 +3,17 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from dynaeval.errors import Unanswered
 from dynaeval.media.video import sample_positions
-from dynaeval.models.base import Answer, LocalModel
+from dynaeval.models.base import Answer, Answerer, LocalModel
 from dynaeval.models.chat import GREEDY, groups_of
+from dynaeval.models.failures import failed
 from dynaeval.records import Clip, Item, Mask, Reply, Request, Video
 
 if TYPE_CHECKING:
@@ -24,6 +28,7 @@ GREEDY_OPTIONS = {
     "top_k": None,
     "repetition_penalty": 1.0,
 }
+LESS_MEDIA = "lower `frames` or `max_pixels`, or give it more memory"
 END_OF_TURN = re.compile(r"(<\|im_end\|>|<\|end\|>|<\|endoftext\|>|</s>)\s*$")
 
 
@@ -35,6 +40,7 @@ class Generation:
     output_tokens: int
     seen_size: tuple[int, int] | None
     pictures_seen: int  # by the language model
+    limit: int  # on the output tokens
 
 
 Generate = Callable[[Request, list["Image"]], Generation]
@@ -55,25 +61,40 @@ class GroundingModel(LocalModel):
     def can_answer(self, item: Item) -> bool:
         return item.kind != "change"
 
+    @contextmanager
+    def loaded(self) -> Iterator[Answerer]:
+        from dynaeval.models.hardware import enough_memory
+
+        with enough_memory(self.name, "give it more memory"):
+            generate = self.load()
+        yield partial(self._answer, generate)
+
     def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        with self.loaded() as answer:
+            yield from answer(requests)
+
+    def _answer(self, generate: Generate, requests: Iterator[Request]) -> Iterator[Answer]:
         import torch
 
         from dynaeval.media.images import load_pictures, pictures_in
         from dynaeval.models.hardware import enough_memory
 
-        with enough_memory(self.name, "lower `frames` or `max_pixels`, or give it more memory"):
-            generate = self.load()
-            for group in groups_of(requests):
-                images = load_pictures(pictures_in(group[0].context), group[0].max_pixels)
-                for request in group:
-                    started = perf_counter()
-                    with torch.inference_mode():
+        for group in groups_of(requests):
+            images = load_pictures(pictures_in(group[0].context), group[0].max_pixels)
+            for request in group:
+                started = perf_counter()
+                try:
+                    with enough_memory(self.name, LESS_MEDIA), torch.inference_mode():
                         made = generate(request, images)
+                except Unanswered as error:
+                    yield from failed([request], error)
+                else:
                     yield request, self._reply(request, made, perf_counter() - started)
 
     def _reply(self, request: Request, made: Generation, seconds: float) -> Reply:
         text, ended = END_OF_TURN.subn("", made.text)
-        cut = not ended and made.output_tokens >= request.max_new_tokens
+        cut = not ended and made.output_tokens >= made.limit
+        is_stuck = cut and made.limit < request.max_new_tokens
         return Reply(
             text=text.strip(),
             status="truncated" if cut else "ok",
@@ -83,7 +104,8 @@ class GroundingModel(LocalModel):
             seconds=seconds,
             masks=masks_of(request, made.objects) if request.kind == "mask" and made.objects else None,
             seen_size=made.seen_size,
-            details={"dtype": self.dtype_name, "decoding": GREEDY, "pictures_seen": made.pictures_seen},
+            details={"dtype": self.dtype_name, "decoding": GREEDY, "pictures_seen": made.pictures_seen}
+            | ({"no_more_room": True} if is_stuck else {}),
         )
 
 

@@ -96,6 +96,7 @@ class Predictor:
             self.decoding.output_tokens,
             self.decoding.seen_size,
             min(len(chosen), MOST_PICTURES),
+            request.max_new_tokens,
         )
 
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from dynaeval.errors import Unanswered, UserError
+from dynaeval.errors import UserError
 from dynaeval.files import digest, file_digest
 from dynaeval.media.video import DEFAULT_FRAMES
 from dynaeval.models.chat import Content, chat_messages, defuser
+from dynaeval.models.failures import limit_within
 from dynaeval.models.grounding import (
     GREEDY_OPTIONS,
     Generate,
@@ -89,17 +90,11 @@ class Predictor:
         media = {"videos": videos, **options} if videos else {}
         inputs = self.processor(text=[text], return_tensors="pt", **media).to(self.model.device)
         length = inputs["input_ids"].shape[1]
-        if length + request.max_new_tokens > (room := self.model.config.max_position_embeddings):
-            raise Unanswered(
-                f"{self.settings.name}: {request.id} needs {length + request.max_new_tokens:,} tokens, "
-                f"over the model's {room:,}; lower `frames`"
-            )
+        limit = limit_within(request, length, self.model.config.max_position_embeddings)
         # Without `frames`, the mask decoder does not run.
         tracked = self._tracked(images) if request.kind == "mask" and images else {}
         self.model.seg = []
-        output = self.model.generate(
-            **inputs, **tracked, **GREEDY_OPTIONS, max_new_tokens=request.max_new_tokens
-        )
+        output = self.model.generate(**inputs, **tracked, **GREEDY_OPTIONS, max_new_tokens=limit)
         new = output[0, length:]
         return Generation(
             self.processor.decode(new, clean_up_tokenization_spaces=False),
@@ -108,6 +103,7 @@ class Predictor:
             len(new),
             videos[0][0].size if videos else None,
             seen,
+            limit,
         )
 
     def _messages(self, request: Request, images: list["Image"]) -> tuple[list[dict[str, Any]], int]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 from pydantic import Field, PositiveInt, field_validator
@@ -10,9 +10,10 @@ from pydantic import Field, PositiveInt, field_validator
 from dynaeval.checkpoints import Checkpoint
 from dynaeval.errors import UserError
 from dynaeval.files import read_json
-from dynaeval.models.base import Answer, LocalModel
+from dynaeval.models.base import Answer, Answerer, LocalModel
 from dynaeval.models.chat import GREEDY
 from dynaeval.records import Request
+from dynaeval.settings import RUN_ONLY, Options
 
 OWN_SETTINGS = {
     "model": "model",
@@ -45,9 +46,11 @@ class Vllm(LocalModel):
     environment = "vllm"
 
     adapter: str | None = Field(None, description="A LoRA adapter to apply: a Hub id or a folder.")
-    processor: dict[str, Any] = Field({}, description="Options for the processor, or for the chat template.")
-    options: dict[str, Any] = Field({}, description="Arguments of `vllm.LLM`, such as `max_model_len`.")
-    batch_size: PositiveInt | None = Field(None, description="Replies written at once; by default vLLM's.")
+    processor: Options = Field({}, description="Options for the processor, or for the chat template.")
+    options: Options = Field({}, description="Arguments of `vllm.LLM`, such as `max_model_len`.")
+    batch_size: PositiveInt | None = Field(
+        None, description="Replies written at once; by default vLLM's.", json_schema_extra=RUN_ONLY
+    )
 
     @field_validator("options")
     @classmethod
@@ -113,6 +116,11 @@ class Vllm(LocalModel):
         adapter = Checkpoint(self.adapter).folder() if self.adapter else None
         return Engine(self.name, self.engine_arguments(), self.processor, adapter)
 
-    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+    @contextmanager
+    def loaded(self) -> Iterator[Answerer]:
         with closing(self.load()) as engine:
-            yield from engine.answer(requests)
+            yield engine.answer
+
+    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        with self.loaded() as answer:
+            yield from answer(requests)

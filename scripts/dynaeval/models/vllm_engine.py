@@ -18,6 +18,7 @@ from vllm.v1.engine.exceptions import EngineDeadError
 from dynaeval.errors import Unanswered, UserError
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import GREEDY
+from dynaeval.models.failures import CannotTake, failed, limit_within
 from dynaeval.models.vllm_prompts import Prompt, Prompter
 from dynaeval.records import Reply, Request
 
@@ -57,15 +58,12 @@ class Engine:
         return len(self.running) < places and sum(lengths.values()) < QUEUED_MEDIA_TOKENS
 
     def _submit(self, prompt: Prompt) -> None:
-        request, context = prompt.request, self.llm.model_config.max_model_len
-        # The engine would cut the reply short without a word, and it would be scored.
-        if prompt.length + request.max_new_tokens > context:
-            raise ValueError(
-                f"{prompt.length:,} tokens and {request.max_new_tokens:,} for the reply are over {context:,}"
-            )
+        request = prompt.request
+        # Past the context, the engine would cut the reply short without a word.
+        limit = limit_within(request, prompt.length, self.llm.model_config.max_model_len)
         sampling = SamplingParams(
             **GREEDY,
-            max_tokens=request.max_new_tokens or None,
+            max_tokens=limit or None,
             structured_outputs=StructuredOutputsParams(json=request.schema) if request.schema else None,
             detokenize=False,
             output_kind=RequestOutputKind.FINAL_ONLY,
@@ -87,6 +85,9 @@ class Engine:
                 continue  # the engine's failure: it is not cached, and the job fails for the lack of it
             # Without its tag, a thought that was cut off would pass for an answer.
             opening = "<think>" if prompt.opens_thought and not prompt.request.schema else ""
+            is_stuck = (
+                written.finish_reason == "length" and len(written.token_ids) < prompt.request.max_new_tokens
+            )
             reply = Reply(
                 text=opening + self.prompter.text_of(written),
                 status="ok" if written.finish_reason == "stop" else "truncated",
@@ -95,7 +96,9 @@ class Engine:
                 output_tokens=len(written.token_ids),
                 seconds=share,
                 seen_size=prompt.seen_size,
-                details=self.details | {"cached_tokens": output.num_cached_tokens},
+                details=self.details
+                | {"cached_tokens": output.num_cached_tokens}
+                | ({"no_more_room": True} if is_stuck else {}),
             )
             yield prompt.request, reply
 
@@ -114,10 +117,8 @@ class Engine:
                     yield from self._step()
                 try:
                     self._submit(prepared.result())
-                except (ValueError, TemplateError, VLLMClientError) as error:
-                    raise Unanswered(
-                        f"{self.name}: vLLM cannot take {request.id}: {error}. {MAKE_IT_FIT}"
-                    ) from error
+                except (CannotTake, ValueError, TemplateError, VLLMClientError) as error:
+                    yield from failed([request], f"{error}. {MAKE_IT_FIT}")
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,11 +1,12 @@
 """What a model is shown and asked for an item."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
 
+from dynaeval.errors import UserError
 from dynaeval.media.video import clip_of, sample_positions
 from dynaeval.prompts.shuffling import is_series, shuffled
 from dynaeval.prompts.templates import SCALE_WORDS, TEMPLATES, fill
@@ -20,6 +21,8 @@ class Prompter:
     frames: int | Literal["all"] | None = None
     max_pixels: int | None = None
     max_new_tokens: Mapping[Kind, int] = field(default_factory=lambda: MAX_NEW_TOKENS)
+    soft_limits: Collection[Kind] = ()  # the kinds whose limit the user has not set
+    most_dates: int | None = None
     system: str = ""
     box_scale: BoxScale = "thousandths"
     makes_masks: bool = True  # else a mask is asked for as boxes, which a segmenter then fills
@@ -38,8 +41,14 @@ class Prompter:
         if isinstance(item.media, Video):
             clip = clip_of(item.media, sample_positions(item.media, self.frames))
             return (replace(clip, frames=shuffled(clip.frames, item.group)) if self.shuffle_frames else clip,)
-        reorder = self.shuffle_frames and is_series(item.media)
-        return self.stills(shuffled(item.media, item.group) if reorder else item.media)
+        pictures = item.media
+        # A box, a mask or a change map is about particular dates, so it keeps them all.
+        if self.most_dates and item.kind in ("choice", "text") and pictures and is_series(pictures):
+            pictures = tuple(
+                pictures[at] for at in sample_positions(Video("", len(pictures)), self.most_dates)
+            )
+        reorder = self.shuffle_frames and is_series(pictures)
+        return self.stills(shuffled(pictures, item.group) if reorder else pictures)
 
     def context(self, item: Item) -> tuple[Part, ...]:
         """The media come first, so that all their questions share one prefill."""
@@ -53,6 +62,8 @@ class Prompter:
         return tuple(part for pair in zip(labels, clip.frames, strict=True) for part in pair)
 
     def text(self, item: Item) -> str:
+        if item.kind == "change":  # only a change detector is asked, and it takes no prompt
+            return ""
         name, values = item.template or item.kind, {"scale": SCALE_WORDS[self.box_scale], "where": ""}
         if isinstance(item, ChoiceItem):
             name = item.template or ("several" if item.several else "choice")
@@ -61,7 +72,9 @@ class Prompter:
             name = "track_box" if isinstance(item.media, Video) else "mask_boxes"
             if not isinstance(item.media, Video) and len(item.media) > 1:
                 values["where"] = f" in image {item.focus + 1} of {len(item.media)}"
-        return fill(self.templates.get(name, ""), question=item.question, **values)
+        if name not in self.templates:
+            raise UserError(f"{item.subset}, item {item.id}: there is no prompt template `{name}`")
+        return fill(self.templates[name], question=item.question, **values)
 
     def request(self, item: Item) -> Request:
         wants_masks = isinstance(item, MaskItem) and self.makes_masks
@@ -72,6 +85,7 @@ class Prompter:
             text=self.text(item),
             system=self.system,
             max_new_tokens=self.max_new_tokens[item.kind],
+            soft_limit=item.kind in self.soft_limits,
             max_pixels=self.max_pixels,
             question=item.question,
             options=item.options if isinstance(item, ChoiceItem) else (),

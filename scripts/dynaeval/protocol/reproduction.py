@@ -1,11 +1,12 @@
 """A paper's figures beside a run's, under the release's reading rule and under ours."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace as replace_field
 from typing import Any
 
 from msgspec.structs import replace
 
+from dynaeval.benchmarks.base import Figure
 from dynaeval.dataset import Dataset
 from dynaeval.models.base import Entry, Model
 from dynaeval.models.families import Family, family_of
@@ -38,11 +39,12 @@ class Reproduced(Record, frozen=True):
     n: int
     differences: str
     source: str
+    notes: str
 
 
 def is_right_as_published(benchmark: str, item: Item, reply: Reply | None, family: Family) -> bool:
     """No reply is wrong, although CHOICE's rule would pass an empty one."""
-    if reply is None or reply.status == "refused":
+    if reply is None or reply.status in ("refused", "failed"):
         return False
     if isinstance(item, ChoiceItem):
         return RULES[benchmark](item, reply.text, family)
@@ -67,9 +69,10 @@ def reproduce(
     scores: Sequence[Score],
     is_published: bool,
     judges: Sequence[Entry],
+    notes_on: Callable[[Figure], list[str]] = lambda figure: [],
 ) -> Iterator[Reproduced]:
     """A line for each published figure that the run measured too."""
-    family = family_of(entry.model if isinstance(entry, Model) else entry.published_as or entry.name)
+    family = entry.family if isinstance(entry, Model) else family_of(entry.published_as or entry.name)
     reread = []
     for score in scores:
         if score.item_kind in ("choice", "box"):
@@ -96,5 +99,6 @@ def reproduce(
             **_cells("our_rule", our_row, published),
             n=our_row.n,
             differences="; ".join(differences(entry, dataset, measured[0].item_kind, is_published, judges)),
+            notes="; ".join(notes_on(figure)),
             source=paper.source + (", second-hand" if paper.second_hand else ""),
         )

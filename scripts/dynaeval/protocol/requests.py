@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from dynaeval.errors import UserError
 from dynaeval.media.video import clip_of
 from dynaeval.models.base import Model
-from dynaeval.models.families import Family, family_of
+from dynaeval.models.families import Family
 from dynaeval.prompts.shuffling import shuffled
 from dynaeval.protocol.sources import CHOICE, DYNAMICVL, DYNAMICVL_JUDGE, DYNBENCH
 from dynaeval.protocol.strings import strings_of
@@ -155,10 +155,13 @@ def published_request(benchmark: str, item: Item, model: Model, ours: Request) -
     """`ours` as the release would put it; unchanged where the release has no such request."""
     if benchmark not in PROTOCOLS:
         return ours
-    theirs = PROTOCOLS[benchmark](item, model, family_of(model.model), ours)
+    theirs = PROTOCOLS[benchmark](item, model, model.family, ours)
     if item.kind == "choice" and "cot" in model.aids:  # the releases' wording forbids it
         return replace(theirs, text=ours.text, max_new_tokens=ours.max_new_tokens)
-    return replace(theirs, max_new_tokens=ours.max_new_tokens) if sets_own_limit(model, item.kind) else theirs
+    if theirs is ours:
+        return ours
+    limit = (ours if sets_own_limit(model, item.kind) else theirs).max_new_tokens
+    return replace(theirs, max_new_tokens=limit, soft_limit=False)
 
 
 def published_judge_prompt(item: TextItem, reply_text: str) -> str:

@@ -12,7 +12,7 @@ from dynaeval.dataset import Dataset
 from dynaeval.records import Score
 from dynaeval.report.csv_files import write_csv
 from dynaeval.report.paired import LEVEL, Difference, Paired, holm, paired_difference
-from dynaeval.report.results import DEMO, Column, Results
+from dynaeval.report.results import Column, Results
 from dynaeval.scoring.metrics import Metric
 from dynaeval.scoring.summary import figures_of, measured
 from dynaeval.store import Key, read_scores
@@ -30,7 +30,7 @@ class Counted:
     counts: np.ndarray
 
     def sums(self, shared_with: "Counted", size: int) -> np.ndarray:
-        """By cluster, over the items that both models have: a judge may have failed on some."""
+        """By cluster, over the items that both models have: a reply or a judgement may be missing."""
         same = np.array_equal(self.items, shared_with.items)
         kept = slice(None) if same else np.isin(self.items, shared_with.items)
         return np.array([np.bincount(self.clusters[kept], one, size) for one in self.counts[kept].T]).T
@@ -44,7 +44,8 @@ class Numbering:
         self.clusters: dict[str, int] = {}
 
     def counted(self, name: str, scores: Sequence[Score]) -> Counted:
-        metric, kept = measured(name, scores)
+        # A missing reply says nothing of the model, so it cannot make a difference significant.
+        metric, kept = measured(name, [score for score in scores if not score.missing] or scores)
         items = [self.items.setdefault((score.subset, score.id), len(self.items)) for score in kept]
         clusters = [self.clusters.setdefault(score.group, len(self.clusters)) for score in kept]
         counts = np.array([metric.counts(score) for score in kept], float)
@@ -79,8 +80,8 @@ def write_comparisons(path: Path, results: Results) -> None:
     found = [one for dataset in results.datasets.values() for one in differences(results, dataset)]
     lines = []
     for (column, a, b, difference), p in zip(found, holm([one[-1].p for one in found]), strict=True):
-        notes = [DEMO if results.datasets[column.dataset].generate else "", results.caveat(column)]
-        notes += [f"{model}: {note}" for model in (a, b) for note in results.models[model].notes()]
+        notes = [*results.shared_notes([column]), results.caveat(column)]
+        notes += [f"{model}: {note}" for model in (a, b) for note in results.model_notes(model, [column])]
         verdict = (p, "yes" if p < LEVEL else "no", "; ".join(filter(None, notes)))
         lines.append((column.dataset, column.subset, column.metric, a, b, *difference, *verdict))
     write_csv(path, [*HEADER, "p_holm", "significant", "notes"], lines)

@@ -24,6 +24,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     write_atomically(path, [text.getvalue().encode()])
 
 
-def write_scores_csv(path: Path, rows: Iterable[tuple[str, str, Row]]) -> None:
-    lines = ((model, dataset, *astuple(row)[:-1]) for model, dataset, row in rows)
-    write_csv(path, ["model", "dataset", *Row.__struct_fields__[:-1]], lines)
+def write_scores_csv(path: Path, rows: Iterable[tuple[str, str, Row, Sequence[str]]]) -> None:
+    """Each row comes with its model, its dataset and its notes, which take the place of its `caveats`."""
+    lines = ((model, dataset, *astuple(row)[:-1], "; ".join(notes)) for model, dataset, row, notes in rows)
+    write_csv(path, ["model", "dataset", *Row.__struct_fields__[:-1], "notes"], lines)

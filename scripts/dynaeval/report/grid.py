@@ -1,11 +1,12 @@
 """One dataset's figures as models by headings, with their notes. Tables and charts both draw on it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dynaeval.dataset import Dataset
 from dynaeval.records import BEST_GRADE, Row
-from dynaeval.report.results import DEMO, Column, Results
+from dynaeval.report.results import Column, Results
 from dynaeval.report.shapes import SHAPES, Heading, Shape, generic, under
 from dynaeval.report.table import Cell, Number, Table
 from dynaeval.scoring.metrics import is_grade
@@ -13,7 +14,6 @@ from dynaeval.store import read_baselines
 
 STAND_IN, DOUBTED = "†", "‡"
 WITHOUT_VG = f"SII{STAND_IN} is without VG, since the model drew no boxes"
-WITHHELD = "a judged figure is withheld, since more than 1 in 20 of its judgements failed"
 
 
 def on_own_scale(metric: str) -> bool:
@@ -32,13 +32,9 @@ def written(metric: str, value: float) -> str:
     return f"{value:.2f}" if on_own_scale(metric) else f"{100 * value:.1f}"
 
 
-def remarks_on(rows: Sequence[Row | None], headings: Sequence[Heading]) -> list[str]:
-    pairs = [(row, heading) for row, heading in zip(rows, headings, strict=True) if row]
-    remarks = {
-        WITHOUT_VG: any(row.metric != heading.metric for row, heading in pairs),
-        WITHHELD: any(row.value is None for row, _ in pairs),
-    }
-    return [remark for remark, holds in remarks.items() if holds]
+def is_tied(value: float, best: float | None) -> bool:
+    """Sums in another order can differ in their last digits."""
+    return best is not None and math.isclose(value, best, abs_tol=1e-12)
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,7 @@ class Grid:
     baselines: dict[str, list[Row | None]]
     notes: list[str]
     model_notes: dict[str, list[str]]
+    competing: set[tuple[str, int]]  # each model, with the columns in which it may be the best
 
     @property
     def title(self) -> str:
@@ -84,36 +81,41 @@ class Grid:
         return replace(self, models={model: self.models[model] for model in order if model in self.models})
 
     def best(self, at: int) -> float | None:
-        """A row with a note, such as one that was given the truth, does not compete."""
+        """None if there is no contest: all are tied, the judge is doubted, or a baseline errs less."""
         heading = self.headings[at]
-        plain = [
-            rows
-            for model, rows in self.models.items()
-            if not {*self.model_notes[model]} - {WITHHELD, WITHOUT_VG}
-        ]
-        rows = [row for rows in plain if (row := rows[at]) and row.metric == heading.metric]
-        values = [row.value for row in rows if row.value is not None]
-        if len(set(values)) < 2 or DOUBTED in heading.label:
+        rows = [rows[at] for model, rows in self.models.items() if (model, at) in self.competing]
+        values = [row.value for row in rows if row and row.value is not None]
+        if not values or is_tied(min(values), max(values)) or DOUBTED in heading.label:
             return None
-        return min(values) if heading.metric == "rate_error" else max(values)
+        if heading.metric != "rate_error":
+            return max(values)
+        floors = [row.value or 0 for rows in self.baselines.values() if (row := rows[at])]
+        return (
+            min(values)
+            if all(min(values) < floor and not is_tied(min(values), floor) for floor in floors)
+            else None
+        )
 
     def table(self, about: str) -> Table:
         bests = [self.best(at) for at in range(len(self.headings))]
 
-        def cell(at: int, row: Row | None, is_model: bool) -> Cell:
+        def cell(name: str, at: int, row: Row | None, is_model: bool) -> Cell:
             if row is None or row.value is None:
                 return None
             stands_in = row.metric != self.headings[at].metric
             text = written(row.metric, row.value) + STAND_IN * stands_in
             interval = " to ".join(written(row.metric, end or 0) for end in (row.ci_low, row.ci_high))
-            is_best = is_model and not stands_in and row.value == bests[at]
+            is_best = (name, at) in self.competing and is_tied(row.value, bests[at])
             return Number(row.value, text, is_best, interval if is_model else "")
 
         lines = [(model, rows, True) for model, rows in self.models.items()]
         lines += [(f"baseline: {name}", rows, False) for name, rows in self.baselines.items()]
         return Table(
             ["model", *(heading.label for heading in self.headings)],
-            [[name, *(cell(*one, is_model) for one in enumerate(rows))] for name, rows, is_model in lines],
+            [
+                [name, *(cell(name, *one, is_model) for one in enumerate(rows))]
+                for name, rows, is_model in lines
+            ],
             f"{self.title}: {about}, {self.units}.",
             self.notes,
             {at: self.model_notes[model] for at, model in enumerate(self.models)},
@@ -148,29 +150,37 @@ class Grids:
         lines = {name: [self._row(rows, heading) for heading in headings] for name, rows in owners.items()}
         return {name: rows for name, rows in lines.items() if any(rows)}
 
-    def dataset_notes(self) -> list[str]:
-        limit = self.dataset.limit
-        sample = [f"a sample of at most {limit} of each subset's items"] if limit else []
-        return [DEMO, *sample] if self.dataset.generate else sample
-
     def of(self, wanted: Sequence[Heading]) -> Grid:
         """Without the columns and the models that have no figure at all."""
         results = self.results
         headings = [one for one in wanted if self._lines(results.rows, [one])]
         models, columns = self._lines(results.rows, headings), list(map(self._column, headings))
-        notes = self.dataset_notes()
+        notes = results.shared_notes(columns)
         for column in columns:
             if judge := results.judge_of(column):
                 notes.append(f"@{judge}: judged by {judge}" if "@" in column.metric else f"judged by {judge}")
         notes += [f"{DOUBTED} {caveat}" for caveat in map(results.caveat, columns) if caveat]
-        remarks = {model: remarks_on(rows, headings) for model, rows in models.items()}
-        model_notes = {model: [*results.models[model].notes(), *remarks[model]] for model in models}
+        model_notes, competing = {}, set()
+        for model, rows in models.items():
+            found = {at: row for at, row in enumerate(rows) if row}
+            shown = [
+                replace(column, metric=found[at].metric) if at in found else column
+                for at, column in enumerate(columns)
+            ]
+            model_notes[model] = results.model_notes(model, shown) + [WITHOUT_VG] * (shown != columns)
+            competing |= {
+                (model, at)
+                for at, row in found.items()
+                if shown[at] == columns[at] and results.competes(model, self.dataset.name, row)
+            }
         marked = [
             replace(heading, label=f"{heading.label} {DOUBTED}") if results.caveat(column) else heading
             for heading, column in zip(headings, columns, strict=True)
         ]
         baselines = self._lines(self.baselines, headings)
-        return Grid(self.dataset, marked, models, baselines, list(dict.fromkeys(notes)), model_notes)
+        return Grid(
+            self.dataset, marked, models, baselines, list(dict.fromkeys(notes)), model_notes, competing
+        )
 
     def headlines(self) -> Grid:
         stood_for = {(subset, stand_in): metric for (subset, metric), stand_in in self.stand_ins.items()}

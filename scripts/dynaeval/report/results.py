@@ -1,14 +1,15 @@
 """A run's figures, gathered for the tables."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
-from dynaeval.records import JudgeCheck, Row
+from dynaeval.models.base import Entry
+from dynaeval.records import Caveat, JudgeCheck, Row
+from dynaeval.scoring.caveats import in_words
 from dynaeval.scoring.metrics import is_grade
 from dynaeval.store import read_summary
-
-DEMO = "demo on generated data"
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,20 @@ def subsets_in(column: Column, dataset: Dataset, own: list[Column]) -> list[str]
 
 
 class Results:
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.models = {model.name: model for model, _ in config.runs()}
-        used = {dataset.name for _, dataset in config.runs()}
+    def __init__(self, config: Config, runs: list[tuple[Entry, Dataset]] | None = None) -> None:
+        self.config, runs = config, config.runs() if runs is None else runs
+        self.models = {model.name: model for model, _ in runs}
+        used = {dataset.name for _, dataset in runs}
         self.datasets = {dataset.name: dataset for dataset in config.datasets if dataset.name in used}
         self.rows: dict[str, dict[Column, Row]] = {name: {} for name in self.models}
         self.checks: dict[tuple[str, str], JudgeCheck] = {}  # by judge and dataset
-        for model, dataset in config.runs():
+        self.run_caveats: dict[tuple[str, str], list[Caveat]] = {}  # by model and dataset
+        for model, dataset in runs:
             summary = read_summary(model.name, dataset.name)
             self.rows[model.name] |= {
                 Column(dataset.name, row.subset, row.metric): row for row in summary.rows
             }
+            self.run_caveats[model.name, dataset.name] = model.caveats() + summary.caveats
             self.checks |= {(check.judge, dataset.name): check for check in summary.checks}
 
     def columns(self, dataset: Dataset) -> list[Column]:
@@ -79,8 +82,37 @@ class Results:
             return f"the judge {judge} cannot tell a right answer from a wrong one"
         return ""
 
-    def notes(self, model: str) -> list[str]:
-        columns = self.rows[model]
-        notes = [DEMO for column in columns if self.datasets[column.dataset].generate]
-        notes += self.models[model].notes()
-        return list(dict.fromkeys(filter(None, [*notes, *map(self.caveat, columns)])))
+    def shared_notes(self, columns: Collection[Column]) -> list[str]:
+        """What holds for every model in these columns: the caveats of their datasets and judges."""
+        notes = [
+            caveat.text
+            for column in columns
+            for caveat in self.config.caveats_on(self.datasets[column.dataset])
+        ]
+        judges = [judge for judge in self.config.judges if judge.name in map(self.judge_of, columns)]
+        return list(
+            dict.fromkeys(
+                [*notes, *(f"judge {judge.name}: {note}" for judge in judges for note in judge.notes())]
+            )
+        )
+
+    def model_notes(self, model: str, columns: Collection[Column]) -> list[str]:
+        """The caveats of this model's scores in these columns."""
+        datasets, rows = dict.fromkeys(column.dataset for column in columns), self.rows[model]
+        notes = [caveat.text for name in datasets for caveat in self.run_caveats.get((model, name), ())]
+        prefix = "{0.dataset} " * (len(datasets) > 1)
+        notes += in_words(
+            ((prefix + "{0.subset}").format(column), rows[column]) for column in columns if column in rows
+        )
+        shared = self.shared_notes(columns)
+        return [note for note in dict.fromkeys(notes) if note not in shared]
+
+    def notes(self, model: str, columns: Collection[Column]) -> list[str]:
+        """Everything that must travel with this model's scores in these columns."""
+        scored = [column for column in columns if column in self.rows[model]]
+        doubts = filter(None, map(self.caveat, scored))
+        return list(dict.fromkeys([*self.shared_notes(scored), *self.model_notes(model, columns), *doubts]))
+
+    def competes(self, model: str, dataset: str, row: Row) -> bool:
+        """Whether this score may be called the best."""
+        return all(caveat.comparable for caveat in (*self.run_caveats[model, dataset], *row.caveats))

@@ -19,16 +19,18 @@ def chosen_letters(item: ChoiceItem, reply: Reply) -> str | None:
 
 
 def score_choice(item: ChoiceItem, reply: Reply) -> dict[str, Any]:
-    read = chosen_letters(item, reply)
+    by_rules = chosen_letters(item, reply)
+    read = by_rules or reply.matched or None
     right = read == item.answer
     values = {"accuracy": float(right)}
     if item.part:
         values[f"accuracy_{item.part}"] = float(right)
     if reply.rotations:
         turned = [(item.rotated(places), other) for places, other in enumerate(reply.rotations, 1)]
-        always = all(chosen_letters(one, other) == one.answer for one, other in turned)
+        always = all((chosen_letters(one, other) or other.matched) == one.answer for one, other in turned)
         values["accuracy_circular"] = float(right and always)
-    return {"outcome": "right" if right else "wrong" if read else "unparsed", "read": read, "values": values}
+    outcome = "right" if right else "wrong" if read else "unparsed"
+    return {"outcome": outcome, "read": read, "matched": read != by_rules, "values": values}
 
 
 def polygon_iou(first: tuple[tuple[float, float], ...], second: tuple[tuple[float, float], ...]) -> float:
@@ -54,20 +56,26 @@ def periods_of(rates: Rates, whole: bool) -> set[Period]:
     return {(min(years), max(years))} if whole and years else set(rates.periods)
 
 
+def rate_error(item: TextItem, said: Rates, true: Rates) -> dict[str, float]:
+    """A rate that is left out counts as 0. Empty if the reference has none."""
+    if item.rates == "signed":
+        pairs = [(said.periods.get(period, 0.0), rate) for period, rate in true.periods.items()]
+    else:
+        pairs = list(zip_longest(said.percentages, true.percentages, fillvalue=0.0))[: len(true.percentages)]
+    errors = [min(abs(guess - rate), WORST_RATE_ERROR) for guess, rate in pairs]
+    return {"rate_error": fmean(errors)} if errors else {}
+
+
 def rate_figures(item: TextItem, text: str) -> dict[str, float]:
-    """What can be checked of a report without a judge. A rate that is left out counts as 0."""
+    """What can be checked of a report without a judge."""
     said, true = read_rates(text), read_rates(item.reference)
     figures = {}
     if true.periods:
         named, right = (periods_of(rates, whole=item.rates == "shares") for rates in (said, true))
         figures["periods_right"] = len(named & right) / len(named | right)
-    if item.rates == "signed":
-        pairs = [(said.periods.get(period, 0.0), rate) for period, rate in true.periods.items()]
-    else:
-        pairs = list(zip_longest(said.percentages, true.percentages, fillvalue=0.0))[: len(true.percentages)]
-    if pairs:
-        figures["rate_error"] = fmean(min(abs(guess - rate), WORST_RATE_ERROR) for guess, rate in pairs)
-    return figures
+    error = rate_error(item, said, true)
+    # True rates are small, so silence would otherwise beat most honest estimates.
+    return figures | (error if said.periods or said.percentages else dict.fromkeys(error, WORST_RATE_ERROR))
 
 
 def score_text(item: TextItem, reply: Reply) -> dict[str, Any]:

@@ -1,11 +1,13 @@
-"""What can be scored on the questions with options, with no model and no image."""
+"""What can be scored on questions with options and on reports of rates, with no model and no image."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from dynaeval.records import ChoiceItem, Item, Score
+from dynaeval.reading.rates import read_rates
+from dynaeval.records import ChoiceItem, Item, Score, TextItem
+from dynaeval.scoring.answers import rate_error
 from dynaeval.scoring.items import score_item
 
 Chance = Callable[[ChoiceItem], float]  # of answering an item rightly
@@ -42,8 +44,13 @@ def baseline_scores(items: Sequence[Item]) -> dict[str, list[Score]]:
     scores = defaultdict(list)
     for item in items:
         if item.kind in ("choice", "box"):
-            blank = replace(score_item(item, None), outcome="partial")
+            blank = replace(score_item(item, None), outcome="partial", missing=False)
             for name, rule in rules.items():
                 chance = rule(item) if isinstance(item, ChoiceItem) else 0.0
                 scores[name].append(replace(blank, values=dict.fromkeys(blank.values, chance)))
+        elif isinstance(item, TextItem) and item.rates:
+            error = rate_error(item, read_rates(""), read_rates(item.reference))
+            scores["no change"].append(
+                replace(score_item(item, None), outcome="partial", values=dict(error), missing=False)
+            )
     return scores

@@ -16,19 +16,24 @@ SCORERS: dict[Kind, Callable[[Any, Reply], dict[str, Any]]] = {
     "mask": score_mask,
     "change": score_change,
 }
-Pair = tuple[Item, Reply | None]
+Pair = tuple[Item, Reply]
 
 
 def score_item(item: Item, reply: Reply | None) -> Score:
     """A missing reply and a refusal are scored as an empty reply, and marked as failed."""
-    failed = reply is None or reply.status == "refused"
-    reply = Reply(rotations=reply.rotations if reply else ()) if reply is None or failed else reply
-    fields = SCORERS[item.kind](item, reply)
-    if failed:
+    reply = reply or Reply(status="failed")
+    is_failed = reply.status in ("refused", "failed")
+    fields = SCORERS[item.kind](item, Reply(rotations=reply.rotations) if is_failed else reply)
+    if is_failed:
         fields["outcome"] = "failed"
-    truncated = reply.status == "truncated"
     return Score(
-        id=item.id, subset=item.subset, group=item.group, item_kind=item.kind, truncated=truncated, **fields
+        id=item.id,
+        subset=item.subset,
+        group=item.group,
+        item_kind=item.kind,
+        truncated=reply.status == "truncated",
+        missing=reply.status == "failed",
+        **fields,
     )
 
 
@@ -39,20 +44,18 @@ def _score_or_fault(pair: Pair) -> Score | str:
         return f"{pair[0].subset}, item {pair[0].id}: {error}"
 
 
-def _decodes_pixels(reply: Reply | None) -> bool:
+def _decodes_pixels(reply: Reply) -> bool:
     """Whether scoring this reply decodes images. A run-length encoded still needs none."""
-    if reply is None or not reply.masks:
-        return bool(reply and reply.change)
+    if not reply.masks:
+        return bool(reply.change)
     return len(reply.masks) > 1 or isinstance(reply.masks.get(0), MaskFile)
 
 
 def score_items(
     items: Sequence[Item], replies: Mapping[tuple[str, str], Reply], threads: int = 1
 ) -> list[Score]:
-    """`replies` is by subset and id. A task with no reply at all was not attempted, and gets no scores."""
-    pairs = [(item, replies.get((item.subset, item.id))) for item in items]
-    attempted = {(item.subset, item.kind) for item, reply in pairs if reply}
-    pairs = [(item, reply) for item, reply in pairs if (item.subset, item.kind) in attempted]
+    """`replies` is by subset and id. An item with no reply was never asked, and gets no score."""
+    pairs = [(item, reply) for item in items if (reply := replies.get((item.subset, item.id)))]
     slow = [at for at, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
     done = {}
     if slow:

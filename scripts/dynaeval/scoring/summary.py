@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dynaeval.benchmarks.base import Figure, Rollup
-from dynaeval.records import Row, Score
+from dynaeval.records import Caveat, Row, Score
+from dynaeval.scoring.caveats import counted_caveats
 from dynaeval.scoring.intervals import Part, estimate
 from dynaeval.scoring.metrics import metric_named, metric_names
 
 MOST_FAILED_JUDGEMENTS = 1 / 20
+WITHHELD = "a judged score is withheld, since more than 1 in 20 of its judgements failed"
 
 
 def figures_of(
@@ -57,7 +59,19 @@ def row_of(figure: Figure, parts: Sequence[tuple[str, Sequence[Score]]]) -> Row:
     outcomes = [score.outcome for score in counted]
     truncated = sum(score.truncated for score in counted)
     failed = outcomes.count("failed") + unjudged
-    return Row(*figure, value, low, high, len(counted), outcomes.count("unparsed"), truncated, failed)
+    counts = (
+        len(counted),
+        outcomes.count("unparsed"),
+        truncated,
+        failed,
+        sum(score.matched for score in counted),
+    )
+    caveats = counted_caveats(counted)
+    if value is None:
+        caveats += (Caveat(WITHHELD),)
+    elif unjudged:
+        caveats += (Caveat("failed judgements, left out", unjudged, total),)
+    return Row(*figure, value, low, high, *counts, caveats)
 
 
 def summarise(scores: Sequence[Score], rollups: Sequence[Rollup], subsets: Sequence[str] = ()) -> list[Row]:

@@ -35,7 +35,10 @@ def cell(column: Column, value: float | None, sign: str = "") -> Cell:
     return Number(value, f"{value:{sign}.2f}")
 
 
-def lines_of(results: Results, model: Model, twin: Model | None, dataset: Dataset) -> Iterator[list[Cell]]:
+def lines_of(
+    results: Results, model: Model, twin: Model | None, dataset: Dataset
+) -> Iterator[tuple[list[Cell], list[str]]]:
+    """Each line, with its notes."""
     figures = figures_for(model.name, dataset)
     plain_figures, plain_rows = (
         (figures_for(twin.name, dataset), results.rows[twin.name]) if twin else ({}, {})
@@ -50,11 +53,19 @@ def lines_of(results: Results, model: Model, twin: Model | None, dataset: Datase
         found = None if None in (plain, row.value) else gain(figures[figure], plain_figures[figure])
         gained = (found.difference, found.ci_low, found.ci_high) if found else (None,) * 3
         n_aided = sum((score.subset, score.id) in aided for _, scores in figures[figure] for score in scores)
-        yield [
-            *(model.name, aids_in_words(model), twin.name if twin else "", dataset.name, *figure),
-            *(cell(column, plain), cell(column, row.value), *(cell(column, one, "+") for one in gained)),
-            *(row.n, n_aided, row.n_unparsed),
-        ]
+        of_twin = (
+            [f"{twin.name}: {note}" for note in results.model_notes(twin.name, [column])]
+            if twin
+            else [NO_TWIN]
+        )
+        yield (
+            [
+                *(model.name, aids_in_words(model), twin.name if twin else "", dataset.name, *figure),
+                *(cell(column, plain), cell(column, row.value), *(cell(column, one, "+") for one in gained)),
+                *(row.n, n_aided, row.n_unparsed),
+            ],
+            [*results.notes(model.name, [column]), *of_twin],
+        )
 
 
 def run(config: Config) -> None:
@@ -63,7 +74,7 @@ def run(config: Config) -> None:
         models = models_on(config, dataset.name)
         for model in filter(lambda one: one.aids, models):
             twin = plain_twin(model, models)
-            for line in lines_of(results, model, twin, dataset):
-                notes[len(rows)] = results.notes(model.name) + ([] if twin else [NO_TWIN])
+            for line, line_notes in lines_of(results, model, twin, dataset):
+                notes[len(rows)] = line_notes
                 rows.append(line)
     write_table(TABLES / "ablation", Table(HEADER, rows, CAPTION, row_notes=notes))

@@ -7,9 +7,10 @@ from dynaeval.downloads.fetch_dataset import fetch_dataset
 from dynaeval.protocol.sources import source_at
 
 
-def run(what: Literal["dataset", "checkpoint", "source"], name: str, split: str = "test") -> None:
+def run(what: Literal["dataset", "checkpoint", "source"], name: str) -> None:
     if what == "dataset":
-        fetch_dataset(name, split)
+        benchmark, _, split = name.partition("/")
+        fetch_dataset(benchmark, split or "test")
     elif what == "checkpoint":
         Checkpoint.from_pin(name).fetch()
     else:

@@ -18,7 +18,9 @@ PAPER_TABLES = TABLES / "paper"
 def run(config: Config) -> None:
     results = Results(config)
     every = [
-        (model, column.dataset, row) for model, rows in results.rows.items() for column, row in rows.items()
+        (model, column.dataset, row, results.notes(model, [column]))
+        for model, rows in results.rows.items()
+        for column, row in rows.items()
     ]
     write_scores_csv(TABLES / "scores.csv", every)
 
@@ -30,7 +32,7 @@ def run(config: Config) -> None:
         [
             model,
             *(rows[one].value if one in rows else None for one in columns),
-            "; ".join(results.notes(model)),
+            "; ".join(results.notes(model, columns)),
         ]
         for model, rows in results.rows.items()
     ]

@@ -7,7 +7,7 @@ from dynaeval.aids.pairing import alike_but_for_checks, models_on
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
 from dynaeval.layout import TABLES
-from dynaeval.models.base import Model
+from dynaeval.models.base import ALTERATIONS, Model
 from dynaeval.report.results import Column, Results
 from dynaeval.report.table import Cell, Table, percent, write_table
 from dynaeval.store import read_baselines
@@ -25,8 +25,10 @@ CAPTION = (
 )
 
 
-def lines_of(results: Results, alike: Sequence[Model], dataset: Dataset) -> Iterator[tuple[str, list[Cell]]]:
-    """Each line, after the row whose name and notes it carries."""
+def lines_of(
+    results: Results, alike: Sequence[Model], dataset: Dataset
+) -> Iterator[tuple[list[str], list[Cell]]]:
+    """Each line, after its notes."""
     seeing = [one for one in alike if not one.blind and not one.shuffle_frames]
     plain, blind, shuffled, circular = (
         next((one.name for one in fitting), "")
@@ -61,7 +63,16 @@ def lines_of(results: Results, alike: Sequence[Model], dataset: Dataset) -> Iter
             line += [value(name, subset) for name in (plain, blind, shuffled)]
             line += [value(circular, subset, "accuracy_circular")]
             line += [baseline(name, subset) for name in BASELINES]
-            yield shown, line + drop(blind, subset) + drop(shuffled, subset)
+            notes = results.notes(shown, [column])
+            for other in (one for one in alike if one.name in {blind, shuffled, circular} - {shown}):
+                # That it was blind or shuffled is in its column's name.
+                extra = [
+                    note
+                    for note in results.model_notes(other.name, [column])
+                    if note not in ALTERATIONS.values()
+                ]
+                notes += [f"{other.name}: {note}" for note in extra]
+            yield notes, line + drop(blind, subset) + drop(shuffled, subset)
 
 
 def run(config: Config) -> None:
@@ -73,5 +84,5 @@ def run(config: Config) -> None:
         if any(one.blind or one.shuffle_frames or one.circular for one in alike)
         for line in lines_of(results, alike, dataset)
     ]
-    notes = {at: results.notes(name) for at, (name, _) in enumerate(lines)}
+    notes = {at: line_notes for at, (line_notes, _) in enumerate(lines)}
     write_table(TABLES / "validity", Table(HEADER, [line for _, line in lines], CAPTION, row_notes=notes))

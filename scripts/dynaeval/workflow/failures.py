@@ -1,7 +1,6 @@
 """What the user sees of a failed run: each cause once, at the very end."""
 
 import atexit
-import logging
 import os
 import re
 import shutil
@@ -16,7 +15,6 @@ from dynaeval.workflow.launch import DONE, ERROR_MARK, FAILED, INTERRUPTED
 
 NEARLY_NO_SPACE = 2**20
 MESSAGE = re.compile(rf"^[\d:, -]+ {ERROR_MARK}(.*)", re.MULTILINE | re.DOTALL)  # after the log's time
-OLD_AND_NEW_PARAMS = re.compile(r": Union of exclusive params .*'\s*")
 
 
 @contextmanager
@@ -60,12 +58,3 @@ def report_at_exit(started: float) -> None:
 
 def cancel_report() -> None:
     atexit.unregister(report)
-
-
-def without_commands(record: logging.LogRecord) -> bool:
-    """A filter for Snakemake's log, which quotes a job's long arguments when they change or it fails."""
-    if isinstance(reason := getattr(record, "reason", None), str):
-        record.reason = OLD_AND_NEW_PARAMS.sub("", reason)
-    if getattr(record, "shellcmd", None) and record.levelno >= logging.ERROR:
-        record.shellcmd = None
-    return not ("CalledProcessError" in str(record.msg) and "job() {" in str(record.msg))

@@ -50,28 +50,33 @@ def start_log(file: Path) -> None:
     log.setLevel(logging.INFO)
 
 
-def run_stage(job: str, threads: int) -> None:
-    # Here, so that an interpreter without it fails like one without any other package.
+def run_stage(job_file: Path, threads: int, log_file: str) -> None:
+    # Here, so that an interpreter without these fails like one without any other package.
     from pydantic import validate_call
 
-    arguments = json.loads(job)
-    stage = arguments.pop("stage")
-    del arguments["stale_unless"]
+    from dynaeval.workflow.stamps import write_stamp
+
+    job = json.loads(job_file.read_bytes())
+    stage, arguments, key = job["stage"], job["arguments"], job.get("key")
     log.info("%s with %s on %d threads", stage, sys.executable, threads)
     run = import_module(f"dynaeval.stages.{stage}").run
     if "threads" in inspect.signature(run).parameters:
         arguments["threads"] = threads
+    if key:
+        write_stamp(job["outputs"], log_file, key="")
     validate_call(run)(**arguments)
+    if key:
+        write_stamp(job["outputs"], log_file, key)
 
 
-def launch(job: str, threads: str, log_file: str) -> int:
+def launch(job_file: str, threads: str, log_file: str) -> int:
     # Before NumPy or torch is imported: they read these once.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, threads))
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     end_with_the_run()
     try:
         start_log(Path(log_file))
-        run_stage(job, int(threads))
+        run_stage(Path(job_file), int(threads), log_file)
     except KeyboardInterrupt:
         log.info(INTERRUPTED)
         return 130

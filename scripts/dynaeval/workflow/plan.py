@@ -1,78 +1,74 @@
-"""The config as the rules see it: what each job reads, and the arguments whose change makes it stale."""
+"""The config as jobs. Each method is one rule, and takes that rule's wildcards."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+import os
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from dynaeval.config import Config
 from dynaeval.dataset import Dataset
-from dynaeval.errors import UserError
-from dynaeval.files import digest, fingerprint
-from dynaeval.layout import judgements_file, shard_file
+from dynaeval.layout import (
+    AUDIT,
+    EXPORTS,
+    FIGURES,
+    ITEMS,
+    REPLIES,
+    RESULTS,
+    SCORES,
+    TABLES,
+    judgements_file,
+    run_file,
+    shard_file,
+)
 from dynaeval.models.base import Entry, Model, Predictions
+from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.depth import Depth
 from dynaeval.models.sam2 import Sam2
-from dynaeval.settings import Settings
+from dynaeval.prompts.templates import JUDGE_TEMPLATES
+from dynaeval.protocol.papers import published_runs
 from dynaeval.store import baselines_file
-from dynaeval.workflow.code import code_version
+from dynaeval.workflow.jobs import Job
+from dynaeval.workflow.resources import as_segmenter_of
 
-Wildcards = Any
-_fingerprint = cache(fingerprint)
-
-
-def job(stage: str, watch: Iterable[Path | str] = (), **arguments: Any) -> str:
-    """A stage's arguments as JSON, with a version of its code and of the user's files in `watch`."""
-    modules = [f"dynaeval.stages.{stage}", *_plugged_in(arguments)]
-    stale_unless = {"code": code_version(*modules), "files": digest([_fingerprint(path) for path in watch])}
-    return json.dumps({"stage": stage, **arguments, "stale_unless": stale_unless}, default=_as_json)
+FORMATS = (".csv", ".md", ".tex")
+MAIN_TABLES = ("main.csv", "main.md", "main.tex", "scores.csv", "judges.csv", "comparisons.csv", "paper")
 
 
-def _plugged_in(arguments: dict[str, Any]) -> Iterator[str]:
-    """Back ends and benchmarks are found by name, so no import line leads to them."""
-    for value in arguments.values():
-        if isinstance(value, Entry):
-            yield type(value).__module__
-        for dataset in value.datasets if isinstance(value, Config) else [value]:
-            if isinstance(dataset, Dataset):
-                yield type(dataset.reader).__module__
+def local_files(*entries: Entry | None) -> list[Path]:
+    """The user's own weights or saved outputs."""
+    checkpoints = [
+        checkpoint for entry in entries if isinstance(entry, Model) for checkpoint in entry.checkpoints()
+    ]
+    saved = [entry.path for entry in entries if isinstance(entry, Predictions)]
+    return saved + [Path(checkpoint.name).expanduser() for checkpoint in checkpoints if checkpoint.is_local]
 
 
-def _as_json(value: object) -> object:
-    return value.as_dict() if isinstance(value, Settings) else str(value)
+def state_of(model: Model) -> object:
+    """What a model's replies depend on outside its settings and files."""
+    folder = model.set_aside_folder
+    return model.outside_state(), sorted(os.listdir(folder)) if folder.exists() else []  # noqa: PTH208
 
 
-def any_of(names: Iterable[str]) -> str:
-    """A wildcard constraint."""
-    return "|".join(map(re.escape, names)) or "(?!)"
+def without_prompts(dataset: Dataset) -> Dataset:
+    return dataset.model_copy(update={"prompts": {}})
 
 
-def local_files(entry: Entry) -> list[Path]:
-    if isinstance(entry, Predictions):
-        return [entry.path]
-    checkpoints = entry.checkpoints() if isinstance(entry, Model) else []
-    return [Path(one.name).expanduser() for one in checkpoints if one.is_local]
-
-
-def refuse_misplaced_aids(config: Config) -> None:
-    for judge in config.judges:
-        if isinstance(judge, Model) and judge.altered_by():
-            raise UserError(f"judges: {judge.name}: `{judge.altered_by()[0]}` does not apply to a judge")
-    for model, _ in config.runs():
-        if isinstance(model, Model) and model.aids and config.protocol == "published":
-            raise UserError(f"models: {model.name}: no release has prompts for `aids`; drop `protocol`")
+def as_models_see(dataset: Dataset) -> Dataset:
+    prompts = {name: text for name, text in dataset.prompts.items() if name not in JUDGE_TEMPLATES}
+    return dataset.model_copy(update={"prompts": prompts})
 
 
 class Plan:
     def __init__(self, config: Config) -> None:
-        refuse_misplaced_aids(config)
         self.config = config
         self.datasets = {dataset.name: dataset for dataset in config.datasets}
         self.entries = {entry.name: entry for entry in config.models}
         self.models = {entry.name: entry for entry in config.models if isinstance(entry, Model)}
         self.judges = {judge.name: judge for judge in config.judges}
+        self.matcher = next(
+            (judge for judge in config.judges if judge.name == config.matcher and isinstance(judge, Model)),
+            None,
+        )
         self.segmenters = {
             name: Sam2(name=name, backend="sam2", model=model.segmenter)
             for name, model in self.models.items()
@@ -83,51 +79,223 @@ class Plan:
             for name, model in self.models.items()
             if model.depth_model
         }
+        self.runs = [(model.name, dataset.name) for model, dataset in config.runs()]
+        self.used_datasets = list(dict.fromkeys(dataset for _, dataset in self.runs))
 
     def helpers(self, name: str) -> list[Model]:
         """The other models that an entry runs: its segmenter and its depth model."""
-        return [one[name] for one in (self.segmenters, self.depth_models) if name in one]
+        return [helpers[name] for helpers in (self.segmenters, self.depth_models) if name in helpers]
 
-    def each_run(self, folder: Path) -> list[str]:
-        return [str(folder / model.name / dataset.name) for model, dataset in self.config.runs()]
+    def every_job(self) -> set[Job]:
+        """Those of the rows that `only` leaves out too, since their results still hold."""
+        whole = self.config.model_copy(update={"only": []}).runs()
+        waiting = [self.report_page(), self.reproduction(), *map(self.aid_table, self.aid_tables())]
+        for model, dataset in whole:
+            waiting += [self.score(model.name, dataset.name), self.export(model.name, dataset.name)]
+            waiting += [self.audit(dataset.name), self.thumbnails(dataset.name)]
+        found: set[Job] = set()
+        while waiting:
+            if (job := waiting.pop()) not in found:
+                found.add(job)
+                waiting += job.after
+        return found
 
-    def data(self, w: Wildcards) -> list[Path]:
-        return self.datasets[w.dataset].needs()
+    def users_paths(self) -> Iterator[Path]:
+        yield from (dataset.path for dataset in self.config.datasets if dataset.path)
+        yield from local_files(*self.config.models, *self.config.judges)
 
-    def demo_job(self, w: Wildcards) -> str:
-        dataset = self.datasets[w.dataset]
-        return job("demo", dataset=dataset.model_copy(update={"subsets": [], "limit": None, "prompts": {}}))
+    # Datasets.
 
-    def items_job(self, w: Wildcards) -> str:
-        dataset = self.datasets[w.dataset]
-        return job("items", dataset.watched(), dataset=dataset.model_copy(update={"prompts": {}}))
+    @cache
+    def demo(self, dataset: str) -> Job:
+        whole = self.datasets[dataset].model_copy(update={"subsets": [], "limit": None, "prompts": {}})
+        return Job("demo", [whole.root], {"dataset": whole})
 
-    def release_files(self, w: Wildcards) -> list[Path]:
-        return self.config.release_files(self.datasets[w.dataset])
+    @cache
+    def items(self, dataset: str) -> Job:
+        data = without_prompts(self.datasets[dataset])
+        after, downloads = ([self.demo(dataset)], []) if data.generate else ([], data.needs())
+        return Job("items", [ITEMS / dataset], {"dataset": data}, after, downloads, data.watched)
 
-    def hints(self, w: Wildcards) -> list[Path]:
-        wanted = self.models[w.model].needs_hints
-        return [shard_file("hints", w.model, w.dataset, w.shard)] if wanted else []
-
-    def look_job(self, w: Wildcards) -> str:
-        model = self.models[w.model]
-        return job(
-            "look", local_files(model), model=model, dataset=self.datasets[w.dataset], shard=int(w.shard)
+    @cache
+    def audit(self, dataset: str) -> Job:
+        outputs = [AUDIT / f"{dataset}.csv", baselines_file(dataset)]
+        return Job(
+            "audit", outputs, {"dataset": without_prompts(self.datasets[dataset])}, [self.items(dataset)]
         )
 
-    def hint_makers(self, w: Wildcards) -> dict[str, Model | None]:
-        segmenter = self.segmenters[w.model] if self.models[w.model].segments_for_aids else None
-        return {"segmenter": segmenter, "depth": self.depth_models.get(w.model)}
+    @cache
+    def thumbnails(self, dataset: str) -> Job:
+        return Job(
+            "thumbnails", [RESULTS / "report/items" / dataset], {"dataset": dataset}, [self.items(dataset)]
+        )
 
-    def hint_needs(self, w: Wildcards) -> list[str | Path]:
-        looks = [shard_file("looks", w.model, w.dataset, w.shard)] if self.models[w.model].looks_first else []
-        return [*looks, *(file for one in self.hint_makers(w).values() if one for file in one.needs())]
+    # Jobs that run a model.
 
-    def hints_job(self, w: Wildcards) -> str:
-        makers = self.hint_makers(w)
-        watch = [path for one in makers.values() if one for path in local_files(one)]
-        arguments = {"model": self.models[w.model], "dataset": self.datasets[w.dataset], **makers}
-        return job("hints", watch, **arguments, shard=int(w.shard))
+    def _running(self, job: Job, *models: Model | None, on: Model | None = None) -> Job:
+        """Make the job depend on these models' weights. It gets the resources of `on`, or of the first."""
+        present = [model for model in models if model]
+        trainings = [self.train(model.name) for model in present if isinstance(model, ChangeDetector)]
+        job.after = [*job.after, *trainings]
+        job.downloads = [*job.downloads, *(pin for model in present for pin in model.pins())]
+        job.watched, job.state = partial(local_files, *present), list(map(state_of, present))
+        job.model = on or next(iter(present), None)
+        return job
+
+    @cache
+    def train(self, model: str) -> Job:
+        detector = self.models[model]
+        assert isinstance(detector, ChangeDetector)
+        after, watched = [self.items(detector.train)], partial(local_files, detector)
+        return Job(
+            "train", [detector.weights], {"model": detector}, after, detector.pins(), watched, model=detector
+        )
+
+    def _on_shard(
+        self, stage: str, folder: str, model: str, dataset: str, shard: str, *after: Job, **more: object
+    ) -> Job:
+        arguments = {
+            "model": self.models[model],
+            "dataset": as_models_see(self.datasets[dataset]),
+            "shard": int(shard),
+        }
+        output = shard_file(folder, model, dataset, int(shard))
+        return Job(stage, [output], arguments | more, [self.items(dataset), *after])
+
+    @cache
+    def look(self, model: str, dataset: str, shard: str) -> Job:
+        return self._running(self._on_shard("look", "looks", model, dataset, shard), self.models[model])
+
+    @cache
+    def hints(self, model: str, dataset: str, shard: str) -> Job:
+        settings, depth = self.models[model], self.depth_models.get(model)
+        segmenter = self.segmenters[model] if settings.segments_for_aids else None
+        after = [self.look(model, dataset, shard)] if settings.looks_first else []
+        job = self._on_shard(
+            "hints", "hints", model, dataset, shard, *after, segmenter=segmenter, depth=depth
+        )
+        # The segmenter and the depth model run one after the other.
+        first = segmenter or depth
+        return self._running(job, segmenter, depth, on=first and as_segmenter_of(settings, first))
+
+    @cache
+    def infer(self, model: str, dataset: str, shard: str) -> Job:
+        after = [self.hints(model, dataset, shard)] if self.models[model].needs_hints else []
+        job = self._on_shard("infer", "answers", model, dataset, shard, *after, protocol=self.config.protocol)
+        job.downloads = self.config.release_files(self.datasets[dataset])
+        job.unkeyed = {"is_judged": any(self._graded_by(model, dataset).values())}
+        return self._running(job, self.models[model])
+
+    @cache
+    def segment(self, model: str, dataset: str, shard: str) -> Job:
+        segmenter, answers = self.segmenters[model], self.infer(model, dataset, shard)
+        job = self._on_shard("segment", "masks", model, dataset, shard, answers, segmenter=segmenter)
+        job.arguments["dataset"] = dataset
+        return self._running(job, segmenter, on=as_segmenter_of(self.models[model], segmenter))
+
+    @cache
+    def judge(self, judge: str, model: str, dataset: str) -> Job:
+        settings = self.config.judge_on(self.judges[judge], self.datasets[dataset])
+        prompts = self.config.release_files(self.datasets[dataset])
+        arguments = {
+            "judge": settings,
+            "model": self.entries[model],
+            "dataset": dataset,
+            "published": bool(prompts),
+        }
+        after = [self.items(dataset), self.replies(model, dataset)]
+        job = Job("judge", [judgements_file(judge, model, dataset)], arguments, after)
+        if not isinstance(settings, Model):
+            return job
+        job.downloads = prompts
+        return self._running(job, settings)
+
+    @cache
+    def match(self, model: str, dataset: str) -> Job:
+        assert self.matcher
+        matcher = self.config.judge_on(self.matcher, self.datasets[dataset])
+        arguments = {"matcher": matcher, "model": model, "dataset": dataset}
+        after = [self.items(dataset), self.replies(model, dataset)]
+        return self._running(
+            Job("match", [run_file("matches", model, dataset)], arguments, after), self.matcher
+        )
+
+    # One row's replies and scores on one dataset.
+
+    @cache
+    def replies(self, model: str, dataset: str) -> Job:
+        entry, last_stage = self.entries[model], self.segment if model in self.segmenters else self.infer
+        count = entry.shards if isinstance(entry, Model) else 0
+        shards = [last_stage(model, dataset, str(shard)) for shard in range(1, count + 1)]
+        files = [shard.outputs[0] for shard in shards]
+        arguments = {"model": entry, "dataset": without_prompts(self.datasets[dataset]), "shards": files}
+        job = Job("replies", [REPLIES / model / dataset], arguments, [self.items(dataset), *shards])
+        if isinstance(entry, Model):
+            job.state = entry.max_failed
+        else:
+            job.watched = partial(local_files, entry)
+        return job
+
+    def _graded_by(self, model: str, dataset: str) -> dict[str, bool]:
+        """Every judge, and whether it grades this model on this dataset."""
+        entry, written = self.entries[model], self.datasets[dataset].has_written_answers
+        return {
+            name: written and judge.covers(dataset) and judge.can_judge(entry)
+            for name, judge in self.judges.items()
+        }
+
+    def _on_graded_replies(
+        self, stage: str, folder: Path, model: str, dataset: str, *after: Job, **more: object
+    ) -> Job:
+        judges = self._graded_by(model, dataset)
+        grading = [self.judge(judge, model, dataset) for judge in filter(judges.get, judges)]
+        matching = [self.match(model, dataset)] if self.matcher and self.matcher.covers(dataset) else []
+        arguments = {"model": model, "dataset": without_prompts(self.datasets[dataset]), "judges": judges}
+        arguments |= {"has_matcher": bool(matching), **more}
+        before = [self.items(dataset), self.replies(model, dataset), *grading, *matching, *after]
+        # The judges' order decides their metrics' names, and a key sorts dictionaries.
+        return Job(stage, [folder / model / dataset], arguments, before, state=list(judges))
+
+    @cache
+    def score_masks(self, model: str, dataset: str) -> Job:
+        after = [self.items(dataset), self.replies(model, dataset)]
+        return Job(
+            "score_masks",
+            [run_file("mask_scores", model, dataset)],
+            {"model": model, "dataset": dataset},
+            after,
+        )
+
+    @cache
+    def score(self, model: str, dataset: str) -> Job:
+        entry = self.entries[model]
+        has_masks = not isinstance(entry, Model) or entry.makes_masks or model in self.segmenters
+        masks = [self.score_masks(model, dataset)] if has_masks else []
+        return self._on_graded_replies("score", SCORES, model, dataset, *masks, has_masks=has_masks)
+
+    @cache
+    def export(self, model: str, dataset: str) -> Job:
+        caveats = self.config.caveats_on(self.datasets[dataset]) + self.entries[model].caveats()
+        return self._on_graded_replies("export", EXPORTS, model, dataset, caveats=caveats)
+
+    # What is made of all the scores.
+
+    def _on_scores(
+        self, stage: str, outputs: list[Path], *after: Job, runs: list[tuple[str, str]] | None = None
+    ) -> Job:
+        runs = self.runs if runs is None else runs
+        before = [make(*run) for run in runs for make in (self.replies, self.score)]
+        before += [
+            make(dataset)
+            for dataset in dict.fromkeys(run[1] for run in runs)
+            for make in (self.items, self.audit)
+        ]
+        notes = [entry.notes() for entry in (*self.config.models, *self.config.judges)]
+        return Job(stage, outputs, {"config": self.config}, [*before, *after], state=notes)
+
+    @cache
+    def tables(self) -> Job:
+        return self._on_scores("tables", [TABLES / name for name in MAIN_TABLES])
 
     def aid_tables(self) -> list[str]:
         """Those of `ablation` and `validity` that the config calls for."""
@@ -138,50 +306,24 @@ class Plan:
         }
         return [name for name, is_wanted in wanted.items() if is_wanted]
 
-    def baselines(self) -> list[Path]:
-        return list(dict.fromkeys(baselines_file(dataset.name) for _, dataset in self.config.runs()))
+    @cache
+    def aid_table(self, name: str) -> Job:
+        return self._on_scores(name, [TABLES / f"{name}{suffix}" for suffix in FORMATS])
 
-    def infer_job(self, w: Wildcards) -> str:
-        model, dataset = self.models[w.model], self.datasets[w.dataset]
-        arguments = {"model": model, "dataset": dataset, "protocol": self.config.protocol}
-        return job("infer", local_files(model), **arguments, shard=int(w.shard))
+    @cache
+    def reproduction(self) -> Job:
+        runs = [(entry.name, dataset.name) for entry, dataset in published_runs(self.config)]
+        return self._on_scores("reproduction", [TABLES / "reproduction.csv"], runs=runs)
 
-    def segment_job(self, w: Wildcards) -> str:
-        model, segmenter = self.models[w.model], self.segmenters[w.model]
-        arguments = {"model": model, "segmenter": segmenter, "dataset": w.dataset}
-        return job("segment", local_files(segmenter), **arguments, shard=int(w.shard))
+    @cache
+    def figures(self) -> Job:
+        return self._on_scores("figures", [FIGURES])
 
-    def shards(self, w: Wildcards) -> list[Path]:
-        count = self.models[w.model].shards if w.model in self.models else 0
-        stage = "masks" if w.model in self.segmenters else "answers"
-        return [shard_file(stage, w.model, w.dataset, shard) for shard in range(1, count + 1)]
+    @cache
+    def provenance(self) -> Job:
+        return self._on_scores("provenance", [RESULTS / "provenance.json"])
 
-    def replies_job(self, w: Wildcards) -> str:
-        entry, dataset = self.entries[w.model], self.datasets[w.dataset]
-        watch = [entry.path] if isinstance(entry, Predictions) else []
-        return job("replies", watch, model=entry, dataset=dataset, shards=self.shards(w))
-
-    def graded_by(self, w: Wildcards) -> dict[str, bool]:
-        """Every judge, and whether it grades this model on this dataset."""
-        entry, written = self.entries[w.model], self.datasets[w.dataset].has_written_answers
-        return {
-            name: written and one.covers(w.dataset) and one.can_judge(entry)
-            for name, one in self.judges.items()
-        }
-
-    def judgements(self, w: Wildcards) -> list[Path]:
-        return [judgements_file(judge, w.model, w.dataset) for judge, on in self.graded_by(w).items() if on]
-
-    def judge_needs(self, w: Wildcards) -> list[str | Path]:
-        judge = self.judges[w.judge]
-        return [*judge.needs(), *self.release_files(w)] if isinstance(judge, Model) else []
-
-    def judge_job(self, w: Wildcards) -> str:
-        judge, published = self.judges[w.judge], bool(self.release_files(w))
-        watch = local_files(judge) if isinstance(judge, Model) else []
-        return job(
-            "judge", watch, judge=judge, model=self.entries[w.model], dataset=w.dataset, published=published
-        )
-
-    def scoring_job(self, stage: str, w: Wildcards) -> str:
-        return job(stage, model=w.model, dataset=self.datasets[w.dataset], judges=self.graded_by(w))
+    @cache
+    def report_page(self) -> Job:
+        after = [*map(self.thumbnails, self.used_datasets), self.figures(), self.tables(), self.provenance()]
+        return self._on_scores("report", [RESULTS / "report.html", RESULTS / "report/answers"], *after)

@@ -34,13 +34,6 @@ def take_folder() -> Any:
     return lock
 
 
-def mark_stale_folders(workflow: Any) -> None:
-    """Snakemake deletes a job's old folder before it marks the job as begun. Half of one must not pass."""
-    for job in workflow.dag.needrun_jobs():
-        if any(Path(output).is_dir() for output in job.output):
-            workflow.persistence.started(job)
-
-
 def is_superseded() -> bool:
     """Whether a later run has taken the folder. A cluster's jobs outlive the run that submitted them."""
     try:

@@ -7,10 +7,10 @@ from typing import Any
 import yaml
 
 from dynaeval.config import Config, parse_settings
-from dynaeval.errors import Problems, UserError
+from dynaeval.errors import Problems, UserError, no_judge_warning
 from dynaeval.files import read_text
 from dynaeval.layout import WORKFLOW
-from dynaeval.models.base import Model
+from dynaeval.models.base import OPEN_QUESTION, Model
 from dynaeval.workflow.plan import Plan, local_files
 
 SETTINGS_THAT_DEFINE_A_RUN = {"datasets", "models"}
@@ -27,6 +27,18 @@ def missing_paths(plan: Plan) -> Problems:
         if dataset.path and not dataset.path.exists():
             problems.add(f"{dataset.name}: {dataset.path} does not exist")
     return problems
+
+
+def unjudged_datasets(config: Config) -> list[str]:
+    """A warning for each. Whether a custom dataset has written answers is known only once it is read."""
+    names = {
+        dataset.name: None
+        for entry, dataset in config.runs()
+        if dataset.reader.written and dataset.has_written_answers
+        if isinstance(entry, Model) and entry.can_answer(OPEN_QUESTION)
+        if not any(judge.covers(dataset.name) and judge.can_judge(entry) for judge in config.judges)
+    }
+    return list(map(no_judge_warning, names))
 
 
 def refuse_repeated_keys(path: Path, node: yaml.Node | None) -> None:

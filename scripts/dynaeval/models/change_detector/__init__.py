@@ -41,11 +41,8 @@ class ChangeDetector(Recipe, LocalModel):
         """It is scored on what it was trained on only if `datasets` asks for that."""
         return dataset != self.train if self.datasets is None else super().covers(dataset)
 
-    def encoder_needs(self) -> list[str]:
-        return super().needs()
-
     def needs(self) -> list[str]:
-        return [*self.encoder_needs(), str(self.weights)]
+        return [*self.pins(), str(self.weights)]
 
     def can_answer(self, item: Item) -> bool:
         return item.kind == "change" or (isinstance(item, MaskItem) and item.transition is not None)

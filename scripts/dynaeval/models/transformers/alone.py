@@ -21,7 +21,7 @@ def write_alone(model: Any, inputs: Inputs, draft: Draft) -> None:
 
     model.generate(
         **inputs,
-        max_new_tokens=draft.request.max_new_tokens,
+        max_new_tokens=draft.limit,
         logits_processor=[steer],
         stopping_criteria=[lambda tokens, _, **__: torch.tensor([draft.done], device=tokens.device)],
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 from dynaeval.errors import Unanswered
+from dynaeval.models.repetition import FEWEST_TOKENS_IN_A_LOOP, repeats_itself
 from dynaeval.models.transformers.constraint import Constraint
 from dynaeval.records import Request
 
@@ -16,12 +17,13 @@ class Draft:
     seen_size: tuple[int, int] | None
     stops: list[int]
     constraint: Constraint | None
+    limit: int  # the request's, or less where the context ends first
     tokens: list[int] = field(default_factory=list)
     seconds: float = 0
 
     @property
     def room(self) -> int:
-        return self.request.max_new_tokens - len(self.tokens)
+        return self.limit - len(self.tokens)
 
     @property
     def ended(self) -> bool:
@@ -31,8 +33,14 @@ class Draft:
         return self.tokens[-1] in self.stops or bool(self.constraint and self.constraint.complete)
 
     @property
+    def loops(self) -> bool:
+        """Checked now and then, and only where the limit is ours to choose."""
+        is_due = self.tokens and len(self.tokens) % FEWEST_TOKENS_IN_A_LOOP == 0
+        return bool(is_due and self.request.soft_limit and repeats_itself("".join(map(chr, self.tokens))))
+
+    @property
     def done(self) -> bool:
-        return self.ended or self.room <= 0
+        return self.ended or self.room <= 0 or self.loops
 
     def extend(self, logits: torch.Tensor) -> list[int]:
         """One greedy step. A schema can make it several tokens long."""

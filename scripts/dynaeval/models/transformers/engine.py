@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+from jinja2 import TemplateError
 from transformers import BatchFeature, GenerationConfig
 
 from dynaeval.errors import Unanswered, UserError
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import GREEDY, groups_of, prefetch
+from dynaeval.models.failures import CannotTake, failed, limit_within
 from dynaeval.models.hardware import dtype_name, enough_memory
 from dynaeval.models.transformers.alone import write_alone
 from dynaeval.models.transformers.constraint import Schemas
@@ -21,6 +23,7 @@ from dynaeval.records import Reply, Request
 
 # Further media wait while the stems in memory would hold more than this for each place in the batch.
 STEM_TOKENS_A_PLACE = 2048
+PROCESSOR_REFUSALS = (ValueError, TemplateError)
 LESS_MEDIA = "lower `frames` or `max_pixels`, or the resolution under `processor`"
 
 
@@ -59,21 +62,15 @@ class Engine:
 
     def start(self, group: Group, request: Request, prompt: list[int]) -> Draft:
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        if context and len(prompt) + request.max_new_tokens > context:
-            advice = "lower `max_new_tokens`" if len(prompt) < context else LESS_MEDIA
-            if len(prompt) >= context and all(isinstance(part, str) for part in request.context):
-                advice = "choose a `model` with a longer one"
-            raise Unanswered(
-                f"{self.name}: {request.id} has {len(prompt):,} tokens and {request.max_new_tokens:,} for "
-                f"the reply, but the model's context is {context:,}; {advice}"
-            )
-        constraint = self.schemas.start(request.schema, request.max_new_tokens) if request.schema else None
-        return Draft(request, prompt, group.seen_size, self.stops, constraint)
+        limit = limit_within(request, len(prompt), context)
+        constraint = self.schemas.start(request.schema, limit) if request.schema else None
+        return Draft(request, prompt, group.seen_size, self.stops, constraint, limit)
 
     def finish(self, draft: Draft) -> Answer:
-        tokens = draft.tokens[: draft.request.max_new_tokens]
+        tokens = draft.tokens[: draft.limit]
         # Some chat templates open the thought. Without that tag, a cut-off one would pass for an answer.
         thinking = not draft.constraint and self.text_of(draft.prompt[-8:]).rstrip().endswith("<think>")
+        is_stuck = not draft.ended and len(tokens) < draft.request.max_new_tokens
         return draft.request, Reply(
             text=("<think>" if thinking else "") + self.text_of(tokens),
             status="ok" if draft.ended else "truncated",
@@ -82,7 +79,7 @@ class Engine:
             output_tokens=len(tokens),
             seconds=draft.seconds,
             seen_size=draft.seen_size,
-            details=self.details,
+            details=self.details | ({"no_more_room": True} if is_stuck else {}),
         )
 
     @contextmanager
@@ -106,30 +103,52 @@ class Engine:
 
     def admit(self, batch: list[Branch], group: Group) -> Iterator[Answer]:
         """Add a group to the batch, and give the replies that had to finish to make room for it."""
-        drafts = [self.start(group, *pair) for pair in zip(group.requests, group.tokens, strict=True)]
+        drafts = []
+        for request, prompt in zip(group.requests, group.tokens, strict=True):
+            try:
+                drafts.append(self.start(group, request, prompt))
+            except CannotTake as error:
+                yield from failed([request], error)
+        if not drafts:
+            return
         if not all(can_share(self.model, group, draft.prompt) for draft in drafts):
             for draft in drafts:
-                with self.working_on([draft]):
-                    write_alone(self.model, self.placed(group.inputs_for(draft.request.text)), draft)
-                yield self.finish(draft)
+                try:
+                    with self.working_on([draft]):
+                        write_alone(self.model, self.placed(group.inputs_for(draft.request.text)), draft)
+                    yield self.finish(draft)
+                except Unanswered as error:
+                    yield from failed([draft.request], error)
             return
         while batch and not self.has_room(batch, group):
             yield from self.advance(batch)
-        with self.working_on(drafts):
-            stem = prefill(self.model, self.placed(group.stem))
+        try:
+            with self.working_on(drafts):
+                stem = prefill(self.model, self.placed(group.stem))
+        except Unanswered as error:  # these media alone are too much for the memory
+            yield from failed([draft.request for draft in drafts], error)
+            return
         # The longest first, so that they run side by side while the short ones come and go.
-        for draft in sorted(drafts, key=lambda draft: -draft.request.max_new_tokens):
+        for draft in sorted(drafts, key=lambda draft: -draft.limit):
             shared = shared_length(group, draft.prompt)
             batch.append(Branch(draft, stem, shared, draft.prompt[shared:]))
             while len(batch) == self.batch_size:
                 yield from self.advance(batch)
 
+    def prepare(self, requests: list[Request]) -> Group | list[Answer]:
+        try:
+            return self.prompter.prepare(requests)
+        except UserError as error:
+            if not isinstance(error.__cause__, PROCESSOR_REFUSALS):
+                raise
+            return failed(requests, error)
+
     def answer(self, requests: Iterable[Request]) -> Iterator[Answer]:
         batch: list[Branch] = []
         failure = None
         try:
-            for group in prefetch(self.prompter.prepare, groups_of(requests), ahead=1):
-                yield from self.admit(batch, group)
+            for group in prefetch(self.prepare, groups_of(requests), ahead=1):
+                yield from self.admit(batch, group) if isinstance(group, Group) else group
         except UserError as error:
             failure = error  # the replies under way are finished first
         while batch:

@@ -5,12 +5,12 @@ import math
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from dynaeval.report.colours import BLUE, FAINT, GREEN, GREY, ORANGE
+from dynaeval.report.colours import BLUE, FAINT, GREEN, GREY, ORANGE, PINK
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
 from dynaeval.report.grid import STAND_IN, Grid, scaled, top_of, written
 
 MOST_ACROSS, LINE, GAP = 4, 0.17, 0.45
-BASELINE_STYLES = ((GREY, "-"), (ORANGE, "--"), (GREEN, ":"))
+BASELINE_STYLES = ((GREY, "-"), (ORANGE, "--"), (GREEN, ":"), (PINK, "-."))
 
 
 def draw_panel(axes: Axes, grid: Grid, at: int) -> None:

@@ -65,7 +65,7 @@ def write_answers(results: Results, dataset: Dataset) -> dict[str, Any]:
         judges = [judge for judge in dict.fromkeys(map(results.judge_of, columns)) if judge]
         judges = [judge for judge in judges if judgements_file(judge, model, dataset.name).exists()]
         answers, codes = answers_of(model, dataset.name, judges, places)
-        notes = dict.fromkeys([*results.models[model].notes(), *filter(None, map(results.caveat, columns))])
+        notes = results.notes(model, [column for column in results.headlines(dataset) if column in rows])
         outcomes.append((model, codes, "; ".join(notes)))
         for number, start in enumerate(range(0, len(keys), CHUNK)):
             if any(own := [answers.get(key) for key in keys[start : start + CHUNK]]):

@@ -1,0 +1,161 @@
+"""Joins the plan to Snakemake. No other module touches Snakemake's internals, which are those of 9.27."""
+
+import logging
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dynaeval.errors import UserError
+from dynaeval.files import digest, write_atomically
+from dynaeval.gpus import ON_OFFER, visible_gpus
+from dynaeval.models.base import Model
+from dynaeval.workflow.failures import report_at_exit, stop_on_user_error
+from dynaeval.workflow.jobs import Job
+from dynaeval.workflow.plan import Plan
+from dynaeval.workflow.resources import resources_for, service_of, threads_for
+from dynaeval.workflow.runs import is_superseded, take_folder
+from dynaeval.workflow.start import load_config, missing_paths, unjudged_datasets
+from dynaeval.workflow.sweep import sweep
+
+JOB_FILES = Path(".snakemake/dynaeval")
+LONG_AGO = 1
+# A cluster's job works out its resources again, and Snakemake does not tell it of `--resources gpu=N`.
+MOST_GPUS = "JOB_MOST_GPUS"
+
+
+def any_of(names: Iterable[str]) -> str:
+    """A wildcard constraint."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def without_commands(record: logging.LogRecord) -> bool:
+    """A filter for Snakemake's log. The command of a failed job says nothing that its own log does not."""
+    if getattr(record, "shellcmd", None) and record.levelno >= logging.ERROR:
+        record.shellcmd = None
+    return not ("CalledProcessError" in str(record.msg) and "job() {" in str(record.msg))
+
+
+class Driver:
+    def __init__(self, workflow: Any, config: dict[str, Any], logger: logging.Logger) -> None:
+        self.workflow, self.started = workflow, time.time()
+        self.jobs: dict[str, Job] = {}  # by their files
+        with stop_on_user_error():
+            if workflow.remote_exec and is_superseded():
+                raise UserError("a later run has taken over this job")
+            self.plan = Plan(load_config(config, workflow.overwrite_configfiles))
+            missing_paths(self.plan).raise_any()
+        logger.addFilter(without_commands)
+        for warning in () if workflow.remote_exec else unjudged_datasets(self.plan.config):
+            logger.warning(warning)
+        self.services = sorted(
+            set(filter(None, map(service_of, (*self.plan.models.values(), *self.plan.judges.values()))))
+        )
+        self._set_limits()
+
+    @property
+    def has_queue(self) -> bool:
+        """Known while the Snakefile is read, which `on_cluster` is not."""
+        return bool(self.workflow.nodes)
+
+    @property
+    def on_cluster(self) -> bool:
+        return bool(self.workflow.non_local_exec or self.workflow.remote_exec)
+
+    def _set_limits(self) -> None:
+        """Tell Snakemake what there is to share out, before it makes its scheduler. `--resources` wins."""
+        limits = dict.fromkeys(self.services, 1)
+        if self.workflow.remote_exec:
+            limits["gpu"] = int(os.getenv(MOST_GPUS, sys.maxsize))
+        elif not self.has_queue and visible_gpus():
+            limits["gpu"] = len(visible_gpus())
+        for name, limit in limits.items():
+            if name not in self.workflow.global_resources:
+                self.workflow.register_resource(name, limit)
+
+    @cached_property
+    def _job_folder(self) -> Path:
+        """First used as Snakemake works out its jobs: only then is it known whether they will run."""
+        if self.workflow.executor_plugin is None or self.workflow.dryrun:
+            return JOB_FILES / "dry"
+        if not self.workflow.remote_exec:
+            with stop_on_user_error():
+                take_folder()
+                self._check_weights()
+        return JOB_FILES / "jobs"
+
+    def _check_weights(self) -> None:
+        """Once for each server's model. In threads, since Snakemake's event loop is running in this one."""
+        entries = [*(entry for entry, _ in self.plan.config.runs()), *self.plan.config.judges]
+        distinct = {digest(entry.outside_state()): entry for entry in entries if isinstance(entry, Model)}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda model: model.check_weights(), distinct.values()))
+
+    def inputs(self, job_for: Callable[..., Job]) -> Callable[[Any], dict[str, Any]]:
+        """A rule's input function. `job_for` takes the wildcards in the order that the output has them.
+
+        Snakemake reruns a job whose input is newer than its outputs. So a stale job's file is new, and any
+        other's is old.
+        """
+
+        def named_inputs(wildcards: Any) -> dict[str, Any]:
+            folder = self._job_folder
+            job = job_for(*wildcards)
+            file = folder / f"{digest(str(job.outputs[0]))}.json"
+            if str(file) not in self.jobs and not self.workflow.remote_exec:
+                # With the time in it, since Snakemake passes over a newer input whose bytes it has seen.
+                write_atomically(file, [job.as_json(written=self.started)])
+                if job.is_current:
+                    os.utime(file, (LONG_AGO, LONG_AGO))
+                self.workflow.iocache.exists_local[str(file)] = True  # it may have listed the folder before
+            self.jobs[str(file)] = job
+            return {"job": str(file), "files": job.inputs}
+
+        return named_inputs
+
+    def threads(self, wildcards: Any, input: Any) -> int:
+        model = self.jobs[input.job].model
+        return (
+            threads_for(model, self.on_cluster, 0 if self.on_cluster else self.workflow.cores) if model else 1
+        )
+
+    def resources(self) -> dict[str, Callable[..., int | None]]:
+        def amount_of(name: str) -> Callable[..., int | None]:
+            def amount(wildcards: Any, input: Any, attempt: int) -> int | None:
+                return resources_for(self.jobs[input.job].model, self.on_cluster, attempt).get(name)
+
+            return amount
+
+        return {name: amount_of(name) for name in ("gpu", "mem_mb", "runtime", *self.services)}
+
+    def conda_file(self, wildcards: Any, input: Any) -> str | None:
+        model = self.jobs[input.job].model
+        is_needed = model and model.environment and not model.python
+        return f"{self.workflow.basedir}/envs/{model.environment}.yaml" if model and is_needed else None
+
+    def interpreter(self, wildcards: Any, input: Any) -> str:
+        """The one that the model names, or conda's; empty for Snakemake's own."""
+        if not (model := self.jobs[input.job].model):
+            return ""
+        uses_conda = any(
+            method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method
+        )
+        return str(model.python or ("python" if model.environment and uses_conda else ""))
+
+    def start(self) -> None:
+        """Call before the first job."""
+        report_at_exit(self.started)
+        to_be_made = {str(output) for job in self.workflow.dag.needrun_jobs() for output in job.output}
+        sweep(self.plan.every_job(), to_be_made, self.plan.users_paths())
+        if self.on_cluster:
+            # `--cores all` counts the login node's, and would cut every job down to those.
+            self.workflow.register_resource("_cores", sys.maxsize)
+            if "gpu" in self.workflow.global_resources:
+                os.environ[MOST_GPUS] = str(self.workflow.global_resources["gpu"].value)
+        else:
+            os.environ[ON_OFFER] = ",".join(visible_gpus())

@@ -1,0 +1,35 @@
+"""What each job made, and under which key.
+
+Snakemake keeps such records in .snakemake/, and without that folder takes every output for up to date.
+Stamps lie in the results themselves, so they go wherever those are copied.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from dynaeval.files import digest, read_json, write_json
+from dynaeval.layout import RESULTS
+
+STAMPS = RESULTS / ".stamps"
+
+
+class Stamp(Struct):
+    key: str  # empty until the job has finished
+    outputs: list[str]  # from the results folder, like `log`
+    log: str
+
+
+def stamp_file(outputs: Sequence[Path | str]) -> Path:
+    return STAMPS / f"{digest(os.path.relpath(outputs[0], RESULTS))}.json"
+
+
+def read_stamp(outputs: Sequence[Path]) -> Stamp | None:
+    return read_json(file, Stamp) if (file := stamp_file(outputs)).exists() else None
+
+
+def write_stamp(outputs: Sequence[Path | str], log: str, key: str) -> None:
+    *relative, relative_log = (os.path.relpath(path, RESULTS) for path in (*outputs, log))
+    write_json(stamp_file(outputs), Stamp(key, relative, relative_log))
