@@ -106,11 +106,6 @@ def test_a_small_copy_runs_from_an_empty_folder_to_the_tables(tmp_path_factory):
         (config := outside / "small.yaml").write_text(yaml.safe_dump(small_copy(api)))
         snakemake(hub, config)
 
-        hub.down = True
-        marker("dynamicvl", "test").unlink()
-        snakemake(hub, config, "download")
-        assert marker("dynamicvl", "test").exists()
-
     starts = {text_of(call.body).split()[0] for call in api.calls}
     assert starts >= {"SERIES", "ECO", "BOX", "OF", "GRADE"}
     main = list(csv.DictReader(Path("results/tables/main.csv").read_text().splitlines()))
@@ -122,3 +117,8 @@ def test_a_small_copy_runs_from_an_empty_folder_to_the_tables(tmp_path_factory):
     assert float(overall["their_rule"]) == 0 < float(overall["our_rule"])
     assert (judged["published"], judged["our_rule"], judged["their_rule"]) == ("3.98", "4.0", "")
     assert "at most 64 frames" in line_of["Qwen3-VL-8B", "Overall", "accuracy"]["differences"]
+
+    # The hub has gone, and the data that is there needs none.
+    marker("dynamicvl", "test").unlink()
+    snakemake(hub, config, "download")
+    assert marker("dynamicvl", "test").exists()

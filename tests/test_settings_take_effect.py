@@ -37,7 +37,10 @@ def request_for(item, **settings):
 
 @pytest.mark.parametrize(("frames", "years"), [(2, "15"), (3, "135"), (64, "12345"), (None, "12345")])
 def test_frames_samples_the_dates_of_a_series(frames, years):
-    assert "".join(picture.date[-1] for picture in pictures_in(request_for(REPORT, frames=frames).context)) == years
+    assert (
+        "".join(picture.date[-1] for picture in pictures_in(request_for(REPORT, frames=frames).context))
+        == years
+    )
 
 
 def test_a_template_that_does_not_exist_is_refused():
@@ -94,20 +97,33 @@ def own_items(*rows):
 
 
 def test_a_prompts_wording_follows_the_subset_or_a_column_and_never_the_key():
-    rows = [("mixed", "A", ""), ("mixed", "A, B", ""), ("mixed", "A", "no"), ("single", "A", ""), ("single", "B", True)]
-    items = own_items(*({"A": "x", "B": "y", "subset": s, "answer": key, "several": said} for s, key, said in rows))
+    rows = [
+        ("mixed", "A", ""),
+        ("mixed", "A, B", ""),
+        ("mixed", "A", "no"),
+        ("single", "A", ""),
+        ("single", "B", True),
+    ]
+    items = own_items(
+        *({"A": "x", "B": "y", "subset": s, "answer": key, "several": said} for s, key, said in rows)
+    )
     assert [item.several for item in items] == [True, True, False, False, True]
     with pytest.raises(UserError, match="row 1: `several` is no, but the answer has 2 letters"):
         own_items({"A": "x", "B": "y", "answer": "A, B", "several": "no"})
 
 
 def test_a_mask_saved_for_one_subset_is_not_taken_for_anothers():
-    items = own_items(*({"id": id, "subset": subset, "mask": "a.png"} for subset in ("roads", "water") for id in "12"))
+    items = own_items(
+        *({"id": id, "subset": subset, "mask": "a.png"} for subset in ("roads", "water") for id in "12")
+    )
     for name in ("roads/1.png", "water/2.png"):
         Path("saved", name).parent.mkdir(parents=True)
         Image.new("L", (4, 4)).save(Path("saved", name))
     replies = import_replies(Custom(), SavedFolder(Path("saved")), items, None)
-    assert {key for key, reply in replies.items() if reply.status == "failed"} == {("roads", "2"), ("water", "1")}
+    assert {key for key, reply in replies.items() if reply.status == "failed"} == {
+        ("roads", "2"),
+        ("water", "1"),
+    }
     Path("saved/roads/1.png").rename("saved/1.png")
     with pytest.raises(UserError, match="several subsets have the id 1"):
         import_replies(Custom(), SavedFolder(Path("saved")), items, None)

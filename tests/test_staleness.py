@@ -2,8 +2,10 @@
 
 import ast
 import json
+import os
 import random
 import shutil
+import time
 import zlib
 from contextlib import chdir
 from pathlib import Path
@@ -14,7 +16,13 @@ from PIL import Image
 from projects import dynaeval, key_of, number_in, saved, served, write_questions
 from workflows import ROOT, jobs_in, read_csv, snakemake
 
+from dynaeval.cache import ReplyCache
 from dynaeval.config import Config
+from dynaeval.dataset import Dataset
+from dynaeval.downloads.datasets import marker
+from dynaeval.files import write_json, write_records
+from dynaeval.models.api import OpenAI
+from dynaeval.records import Reply, Request
 from dynaeval.workflow.code import PACKAGE, imports_in
 from dynaeval.workflow.plan import Plan
 
@@ -121,7 +129,11 @@ def test_only_keeps_other_rows_and_nothing_of_the_users_is_removed():
     config["models"] = [{"name": "again", "backend": "predictions", "path": "results/exports/n"}]
     snakemake(config)
     left = {name for name in files_in("results") if {"m", "n"} & {*Path(name).parts} or "mine" in name}
-    assert {Path(name).parts[:2] for name in left} == {("exports", "n"), ("tables", "mine.tex"), ("scores", "mine")}
+    assert {Path(name).parts[:2] for name in left} == {
+        ("exports", "n"),
+        ("tables", "mine.tex"),
+        ("scores", "mine"),
+    }
     assert len(list(Path("cache").glob("replies-v1/*/*.jsonl"))) == 2
 
 
@@ -202,7 +214,9 @@ def test_an_edited_template_decodes_no_truth_and_a_relative_import_is_followed()
 
 def test_the_source_hash_finds_every_import_that_python_does():
     forms = "import os, dynaeval.a as b\nfrom . import (\n c,  # x\n d)\nif x:\n  from ..e import f, \\\n g\n"
-    assert {"dynaeval.a", "dynaeval.p.c", "dynaeval.p.d", "dynaeval.e.g"} <= {*imports_in(forms, "dynaeval.p")}
+    assert {"dynaeval.a", "dynaeval.p.c", "dynaeval.p.d", "dynaeval.e.g"} <= {
+        *imports_in(forms, "dynaeval.p")
+    }
     for file in PACKAGE.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(source := file.read_text())))
         parsed = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
@@ -228,3 +242,31 @@ def test_a_servers_new_weights_are_asked_and_a_server_that_is_down_is_named():
     (row,) = read_csv("results/tables/main.csv")
     assert row["own Overall accuracy"] == "1.0"
     assert "cache" in row["notes"]
+
+
+def test_a_key_corrected_in_a_download_is_noticed():
+    file = Path("data/choice/perception/a/b/b.json")
+    write_json(file, [])
+    write_json(marker("choice", "test"), {})
+    dataset = Dataset(name="c", benchmark="choice")
+    assert dataset.watched() == []
+    os.utime(file, (time.time() + 9,) * 2)
+    assert dataset.watched() == [file]
+
+
+def test_what_0_1_0_took_for_an_answer_is_read_by_todays_rules():
+    requests = [
+        Request(id=text, kind="text", context=(), text=text) for text in ("network_error", "sensitive")
+    ]
+    with FakeApi() as api:
+        cache = ReplyCache(OpenAI(**served(api)))
+        old = [
+            {"key": cache.key(request), "reply": Reply(finish_reason=request.text)} for request in requests
+        ]
+        write_records(cache.folder / "old.jsonl", old)
+        cache = ReplyCache(cache.model)
+        cache.fill(lambda: requests)
+    assert [(cache[request].status, cache[request].text) for request in requests] == [
+        ("ok", "A"),
+        ("refused", ""),
+    ]

@@ -76,8 +76,9 @@ class ReplyCache:
                     offset += len(text)
 
     def _index(self, line: Line, path: Path, offset: int) -> None:
-        self.places.setdefault(line.key, (path, offset))
-        self.limits.add(line.limit)
+        if line.limit is not None or self.model.reread(line.reply):
+            self.places.setdefault(line.key, (path, offset))
+            self.limits.add(line.limit)
 
     def key(self, request: Request, limit: int | None = None) -> str:
         """With `limit`, the key of the same request under that token limit."""
@@ -89,7 +90,8 @@ class ReplyCache:
         path, offset = self.places[key]
         with path.open("rb") as file:
             file.seek(offset)
-            return self.decode(file.readline()).reply
+            line = self.decode(file.readline())
+        return (line.limit is None and self.model.reread(line.reply)) or line.reply
 
     def _limits_to_try(self, request: Request) -> Iterator[int]:
         yield request.max_new_tokens

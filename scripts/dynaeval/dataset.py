@@ -63,8 +63,18 @@ class Dataset(Settings):
         return [self.root if self.generate else marker(self.benchmark, self.split)]
 
     def watched(self) -> list[Path]:
-        """The user's own files. A download is trusted by its revision."""
-        return self.reader.watched(self.path) if self.path else []
+        """The user's own files. Of a download, those question files that were edited after it arrived."""
+        if self.path or self.generate:
+            return self.reader.watched(self.path) if self.path else []
+        if not (arrived := marker(self.benchmark, self.split)).exists():
+            return []
+        patterns = [
+            f"{name}/{files}"
+            for name, files in SOURCES[self.benchmark].folders.items()
+            if files.endswith(".json")
+        ]
+        files = (file for pattern in patterns for file in self.root.glob(pattern))
+        return sorted(file for file in files if file.stat().st_mtime > arrived.stat().st_mtime)
 
     def read(self, problems: Problems) -> list[Item]:
         """The items, with those of one clip or site side by side."""

@@ -50,7 +50,9 @@ def test_ablation_and_validity():
     assert float(caption["gain"]) == pytest.approx(1 - always_a)
     assert float(caption["ci_low"]) < float(caption["gain"]) < float(caption["ci_high"])
     assert mapped["gain"] == ""
-    assert "given the true masks; no row has the same settings and no aids" in mapped["notes"]
+    assert {"given the true masks", "no row has the same settings and no aids"} <= {
+        *mapped["notes"].split("; ")
+    }
 
     (overall,) = (row for row in read_csv(TARGETS[1]) if row["subset"] == "Overall")
     assert [float(overall[name]) for name in ("accuracy", "blind", "shuffled")] == [always_a] * 3

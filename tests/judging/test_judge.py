@@ -40,7 +40,8 @@ def judged(respond, cases):
 
 
 def rows_for(texts, respond):
-    replies = {("DTC", str(at)): Reply(text=text) for at, text in enumerate(texts)}
+    replies = {("DTC", item.id): Reply(status="failed") for item in ITEMS}
+    replies |= {("DTC", str(at)): Reply(text=text) for at, text in enumerate(texts)}
     judgements, calls = judged(respond, answer_cases(ITEMS, replies))
     scores = with_grades(score_items(ITEMS, replies), ITEMS, {"first": judgements, "second": judgements})
     return {row.metric: row for row in summarise(scores, Custom.rollups)}, calls

@@ -269,19 +269,19 @@ def test_broken_checkpoints_are_named():
     ("fields", "setting"),
     [({"text": "x" * 9000}, "`max_pixels`"), ({"max_new_tokens": 9000}, "`max_new_tokens`")],
 )
-def test_a_prompt_too_long_fails_after_the_replies_under_way_are_cached(fields, setting):
-    requests = [ask("A caption."), ask(picture(), id="long", **fields)]
+def test_a_prompt_too_long_is_named_and_the_others_are_cached(fields, setting):
+    requests = [ask(picture(), id="long", **fields), ask("A caption.")]
     cache = ReplyCache(model_of())
-    with pytest.raises(Unanswered, match=f"long has .* context is 8,192.*{setting}"):
+    with pytest.raises(Unanswered, match=f"long: it has .* context is 8,192.*{setting}"):
         cache.fill(lambda: requests)
-    assert list(cache.missing(requests)) == requests[1:]
+    assert list(ReplyCache(model_of()).missing(requests)) == requests[:1]
 
 
 def test_exhausted_memory_names_the_settings():
     engine = model_of().load()
     engine.model.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))
-    with pytest.raises(Unanswered, match="out of memory; lower `batch_size`"):
-        our_replies(engine, [ask(picture())])
+    ((_, reply),) = engine.answer([ask(picture())])
+    assert (reply.status, "out of memory; lower `batch_size`" in reply.finish_reason) == ("failed", True)
 
 
 def test_overflow_is_no_answer():

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from stand_ins.grounding import CHECKOUT, clip, last_call, reply_of, save_reciter, stills
 
-from dynaeval.errors import Unanswered, UserError
+from dynaeval.errors import UserError
 from dynaeval.models.unipixel import UniPixel
 
 
@@ -42,5 +42,5 @@ def test_each_date_follows_its_label(unipixel):
 
 
 def test_too_long_a_prompt_is_no_wrong_answer(unipixel):
-    with pytest.raises(Unanswered, match="lower `frames`"):
-        reply_of(unipixel(), "choice", (), "letter " * 60)
+    reply = reply_of(unipixel(), "choice", (), "letter " * 60)
+    assert (reply.status, "the model's context is" in reply.finish_reason) == ("failed", True)

@@ -52,9 +52,7 @@ def results(tmp_path_factory):
             "api_key_env": "REPORT_TEST_KEY",
             "datasets": ["own"],
         }
-        config["models"].append(
-            served | {"name": "chat", "model": "chat", "blind": True}
-        )
+        config["models"].append(served | {"name": "chat", "model": "chat", "blind": True})
         config["judges"] += [served | {"name": name, "model": name} for name in ("strict", "lenient")]
         snakemake(config, target="results/report.html")
         snakemake(config, "--report", "snakemake.html", target="results/report.html")

@@ -74,10 +74,16 @@ def test_each_caveat_reaches_every_output():
         for suffix in ("csv", "md", "tex"):
             assert note.partition(":")[0] in Path(f"results/tables/paper/own-accuracy.{suffix}").read_text()
     assert expected["failing"] in Path("results/tables/validity.csv").read_text()
-    pairs = {(row["model_a"], row["model_b"], row["subset"]): row for row in read_csv("results/tables/comparisons.csv")}
+    pairs = {
+        (row["model_a"], row["model_b"], row["subset"]): row
+        for row in read_csv("results/tables/comparisons.csv")
+    }
     few = pairs["whole", "few", "Overall"]
     assert (few["clusters"], few["significant"], few["notes"]) == ("8", "no", f"few: {expected['few']}")
-    assert expected["few"] in dynaeval("score", "custom", "own", "saved/few", "--csv", "few.csv") + Path("few.csv").read_text()
+    assert (
+        expected["few"]
+        in dynaeval("score", "custom", "own", "saved/few", "--csv", "few.csv") + Path("few.csv").read_text()
+    )
 
 
 def test_a_sample_and_a_blind_row_stay_marked_when_imported_elsewhere():
@@ -89,11 +95,17 @@ def test_a_sample_and_a_blind_row_stay_marked_when_imported_elsewhere():
         assert all("a sample of at most 1" in row["notes"] for row in read_csv(f"results/tables/{name}.csv"))
     shutil.move("results/exports", "sent")
     models = [{"name": name, "backend": "predictions", "path": f"sent/{name}"} for name in ("m", "blind")]
-    models += [saved(name, easy=right(range(6)), hard=right(range(6, 9)) | dict.fromkeys(range(9, 12), text)) for name, text in (("worse", "Z"), ("better", "A"))]
+    models += [
+        saved(name, easy=right(range(6)), hard=right(range(6, 9)) | dict.fromkeys(range(9, 12), text))
+        for name, text in (("worse", "Z"), ("better", "A"))
+    ]
     snakemake({"datasets": [dataset], "models": models})
     main = main_table()
     assert main["m"][OVERALL] == "1.0"
-    assert main["m"]["notes"] == "a sample of at most 1 of each subset's items; items never asked, and left out: 10 of 12"
+    assert (
+        main["m"]["notes"]
+        == "a sample of at most 1 of each subset's items; items never asked, and left out: 10 of 12"
+    )
     assert "blind: shown no media" in main["blind"]["notes"]
     assert bold_rows() == ["better"]
 
@@ -119,7 +131,12 @@ def test_the_matcher_reads_what_rules_cannot_and_never_sees_the_key():
 
     model = saved("p", easy={0: "A", 1: "Ships moor there.", 2: "Who knows."}, hard=right([3, 4, 5]))
     with FakeApi(respond) as api:
-        config = {"datasets": [write_questions(6)], "models": [model], "judges": [served(api, "j")], "matcher": "j"}
+        config = {
+            "datasets": [write_questions(6)],
+            "models": [model],
+            "judges": [served(api, "j")],
+            "matcher": "j",
+        }
         snakemake(config, "export")
         first = scores_table()
         write_questions(6, lambda number: "C")
@@ -144,7 +161,12 @@ def test_saying_nothing_cannot_win_on_rates():
     snakemake({"datasets": [block], "models": models})
     table = "results/tables/paper/dynamicvl-rates"
     errors = {row["model"]: row["CSE-Report rate error"] for row in read_csv(f"{table}.csv")}
-    assert float(errors["near"]) < float(errors["baseline: no change"]) == float(errors["still"]) < float(errors["silent"])
+    assert (
+        float(errors["near"])
+        < float(errors["baseline: no change"])
+        == float(errors["still"])
+        < float(errors["silent"])
+    )
     assert bold_rows(f"{table}.md") == ["near"]
 
 

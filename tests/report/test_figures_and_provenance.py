@@ -14,7 +14,7 @@ from dynaeval.models.sam2 import Sam2
 from dynaeval.records import MaskItem, Picture, Reply
 from dynaeval.report.colours import MASK_COLOURS
 from dynaeval.report.figures.overlays import OPACITY, mask_lines
-from dynaeval.report.provenance import about_entry, without_secrets
+from dynaeval.report.provenance import about_entry
 
 
 def test_each_dataset_has_its_figures_in_both_formats(results):
@@ -69,12 +69,3 @@ def test_weights_are_recorded_by_commit_or_by_content():
         found.append(about_entry(model, [segmenter])["weights"])
     assert found[0]["org/sam"] == "abc"
     assert found[0]["mine"] != found[1]["mine"]
-
-
-def test_only_secrets_are_left_out():
-    kept = {"max_new_tokens": 5, "api_key_env": "MY_KEY", "eos_token": "</s>"}
-    secret = {
-        "options": [{"hf_token": KEY, "extra_headers": {"x": KEY}, "proxy": f"http://me:{KEY}@localhost"}]
-    }
-    assert without_secrets(kept) == kept
-    assert KEY not in str(without_secrets(secret))

@@ -1,5 +1,6 @@
 """report.html in headless Chromium, opened from the disk."""
 
+import re
 import shutil
 from collections import Counter
 from contextlib import chdir
@@ -53,7 +54,9 @@ def test_the_leaderboard_sorts_with_blanks_last_and_the_figures_show(page):
     names = table.locator("tbody").first.locator("th")
     for heading, order in [("ILC", 1), ("ILC", -1), ("Overall", 1), ("Overall", 1)]:
         table.get_by_role("button", name=heading).click()
-        assert [name.rstrip("1") for name in names.all_text_contents()] == ["able", "letters_only"][::order]
+        assert [name.rstrip("123,") for name in names.all_text_contents()] == ["able", "letters_only"][
+            ::order
+        ]
     page.click("nav >> text=Figures")
     page.locator("#figures img").first.evaluate("image => image.decode()")
     assert page.locator("#figures img").count() == 17
@@ -83,7 +86,9 @@ def test_a_card_shows_prompt_reply_truth_and_reasons_as_text(page):
     assert field(card, "Reply").text_content() == MARKUP
     assert field(card, "Judge strict").text_content() == f"COR 1  Because {MARKUP}"
     assert card.locator("canvas").count() == 1
-    expect(page.locator("#remarks")).to_contain_text("blind: shown no media; the judge lenient cannot tell")
+    expect(page.locator("#remarks")).to_contain_text(
+        re.compile("blind: shown no media; .*the judge lenient cannot tell")
+    )
     assert page.locator("#items img, #items b, #leaderboard b").count() == 0
 
 

@@ -71,6 +71,7 @@ def test_wrong_unreadable_and_failed_all_stay_in_n():
         Reply(text="B"),
         Reply(text="hm", status="truncated"),
         Reply(text="A", status="refused"),
+        Reply(status="failed"),
     ]
     items = [*(question(str(at)) for at in range(5)), question("0", subset="never attempted")]
     (row,) = summarise(score_items(items, {("s", str(at)): reply for at, reply in enumerate(replies)}), ())

@@ -12,7 +12,7 @@ from dynaeval.records import BoxScale, Row
 from dynaeval.report.csv_files import write_scores_csv
 from dynaeval.scoring.caveats import in_words
 from dynaeval.scoring.coverage import rows_and_caveats
-from dynaeval.scoring.grades import with_grades
+from dynaeval.scoring.grades import check_judge, failed_check_note, with_grades
 from dynaeval.scoring.items import score_items
 
 
@@ -44,6 +44,8 @@ def score(
     scores = with_grades(score_items(items, replies, usable_cores()), items, judgements)
     rows, caveats = rows_and_caveats(reader, items, replies, scores)
     notes = [caveat.text for caveat in (*import_caveats(reader, saved), *caveats)]
+    checks = filter(None, (check_judge(judge, given) for judge, given in judgements.items()))
+    notes += [failed_check_note(check.judge) for check in checks if not check.passed]
     if csv:
         name = predictions.resolve().name
         write_scores_csv(csv, ((name, benchmark, row, notes + in_words([("", row)])) for row in rows))

@@ -11,6 +11,11 @@ from dynaeval.layout import safe_name, subset_file
 from dynaeval.records import Item, Judgement, TextItem
 
 
+def checks_name(subset: str, judge: str) -> str:
+    """An export's file of the judge's grades for references, so that a failed check stays marked."""
+    return f"dynaeval-checks-{safe_name(f'{subset}.{judge}')}.jsonl"
+
+
 def saved_judges(saved: SavedFolder, items: Sequence[Item]) -> list[str]:
     """The judges whose files are there."""
     prefixes = {f"{safe_name(item.subset)}." for item in items if item.kind == "text"}
@@ -30,12 +35,18 @@ def read_saved_judgements(saved: SavedFolder, judge: str, items: Sequence[Item])
             for reply in matched_by_id(read_saved_lines(file, SavedReply), list(own.values()), file):
                 raw = Judgement(id=reply.id, subset=subset, text=reply.text)
                 yield read_judgement(raw, own[reply.id].criteria, tagged=True)
+        if file := saved.find(checks_name(subset, judge)):
+            yield from read_saved_lines(file, Judgement)
 
 
 def write_saved_judgements(folder: Path, judge: str, judgements: Sequence[Judgement]) -> None:
-    lines = defaultdict(list)
+    files: dict[Path, list[object]] = defaultdict(list)
     for judgement in judgements:
         if judgement.graded == "reply":
-            lines[judgement.subset].append(SavedReply(judgement.id, as_tags(judgement)))
-    for subset, records in lines.items():
-        write_records(subset_file(folder, f"{subset}.{judge}"), records)
+            files[subset_file(folder, f"{judgement.subset}.{judge}")].append(
+                SavedReply(judgement.id, as_tags(judgement))
+            )
+        else:
+            files[folder / checks_name(judgement.subset, judge)].append(judgement)
+    for file, records in files.items():
+        write_records(file, records)

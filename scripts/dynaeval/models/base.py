@@ -177,6 +177,10 @@ class Model(AidSettings, Entry):
     def confirm_weights(self, requests: Iterable[Request], cached: Callable[[Request], Reply | None]) -> None:
         """Called in a job, before the cache is filled. Like `check_weights`, it may change `identity()`."""
 
+    def reread(self, reply: Reply) -> Reply | None:
+        """A reply that 0.1.0 cached, by today's rules; or None if it must be asked again."""
+        return reply
+
     def outside_state(self) -> object:
         """What its replies depend on besides its settings and files. A change reruns its jobs."""
         return None

@@ -41,15 +41,17 @@ class UniPixel(GroundingModel):
     def code(self) -> Path:
         return self.checkout.resolve()
 
-    def identity(self) -> dict[str, Any]:
+    def outside_state(self) -> object:
         files = [
             file
             for kind in ("unipixel/**/*.py", "sam2/**/*.py", "sam2/**/*.yaml")
             for file in self.code.glob(kind)
         ]
-        code = digest({str(file.relative_to(self.code)): file_digest(file) for file in files})
+        return digest({str(file.relative_to(self.code)): file_digest(file) for file in files})
+
+    def identity(self) -> dict[str, Any]:
         # A mask request holds every frame, so it does not say how many the language model sees.
-        return super().identity() | {"code": code, "frames": self.frames}
+        return super().identity() | {"code": self.outside_state(), "frames": self.frames}
 
     def problems(self) -> list[str]:
         is_there = (self.code / "unipixel/model/builder.py").is_file()

@@ -12,7 +12,18 @@ PAPER_JUDGE = "gpt-4.1-mini"
 SAME_PROTOCOL = {
     *("name", "backend", "model", "datasets", "published_as", "boxes", "revision", "weights", "architecture"),
     *("shards", "gpus", "threads", "memory_gb", "hours", "python", "batch_size", "trust_remote_code"),
-    *("base_url", "api_key_env", "api_version", "concurrency", "timeout", "retries", "prices", "reasoning"),
+    *(
+        "base_url",
+        "base_url_env",
+        "max_failed",
+        "api_key_env",
+        "api_version",
+        "concurrency",
+        "timeout",
+        "retries",
+        "prices",
+        "reasoning",
+    ),
     *("checkout", "image_format", "prompts", "frames"),
 }
 

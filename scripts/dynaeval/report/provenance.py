@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from importlib import metadata
@@ -24,8 +23,6 @@ LIBRARIES = (
     *("dynaeval", "snakemake", "numpy", "pillow", "av", "rasterio", "opencv-python-headless", "pycocotools"),
     *("shapely", "matplotlib", "openai", "torch", "transformers", "peft", "open-clip-torch", "vllm"),
 )
-# Keys come from the environment, but options that are passed on to a library or server could hold one.
-SECRET = re.compile(r"(?<![be]os_)(?<!pad_)token$|key$|secret|passw|auth|credential|headers", re.IGNORECASE)
 MOST_DETAILS = 8
 
 
@@ -34,17 +31,6 @@ class Asked(Struct):
 
     prompt: str = ""
     details: dict[str, Any] = {}
-
-
-def without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: "(left out)" if SECRET.search(str(key)) else without_secrets(one)
-            for key, one in value.items()
-        }
-    if isinstance(value, list):
-        return list(map(without_secrets, value))
-    return re.sub(r"(?<=://)[^/\s]*@", "", value) if isinstance(value, str) else value
 
 
 def software() -> dict[str, Any]:
@@ -72,7 +58,7 @@ def weights_of(model: Model) -> dict[str, str | None]:
 def about_entry(entry: Entry, helpers: Sequence[Model] = ()) -> dict[str, Any]:
     models = [one for one in (entry, *helpers) if isinstance(one, Model)]
     return {
-        "settings": without_secrets(entry.model_dump(mode="json")),
+        "settings": entry.model_dump(mode="json"),
         "notes": entry.notes(),
         "weights": {name: version for model in models for name, version in weights_of(model).items()},
     }
@@ -106,9 +92,7 @@ def about_run(entry: Entry, dataset: Dataset) -> dict[str, Any]:
         "replies": folder_digest(folder),
         "prompts": {subset: state.hexdigest()[:32] for subset, state in prompts.items()},
         # What has more values than a few tells of the item, not of the run.
-        "details": without_secrets(
-            {name: seen for name, seen in details.items() if 0 < len(seen) <= MOST_DETAILS}
-        ),
+        "details": {name: seen for name, seen in details.items() if 0 < len(seen) <= MOST_DETAILS},
     }
 
 

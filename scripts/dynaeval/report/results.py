@@ -8,6 +8,7 @@ from dynaeval.dataset import Dataset
 from dynaeval.models.base import Entry
 from dynaeval.records import Caveat, JudgeCheck, Row
 from dynaeval.scoring.caveats import in_words
+from dynaeval.scoring.grades import failed_check_note
 from dynaeval.scoring.metrics import is_grade
 from dynaeval.store import read_summary
 
@@ -79,7 +80,7 @@ class Results:
         """Why a column's figures should not be taken at face value."""
         judge = self.judge_of(column)
         if judge and (check := self.checks.get((judge, column.dataset))) and not check.passed:
-            return f"the judge {judge} cannot tell a right answer from a wrong one"
+            return failed_check_note(judge)
         return ""
 
     def shared_notes(self, columns: Collection[Column]) -> list[str]:

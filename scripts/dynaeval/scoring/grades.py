@@ -35,6 +35,10 @@ def with_grades(
     return graded
 
 
+def failed_check_note(judge: str) -> str:
+    return f"the judge {judge} cannot tell a right answer from a wrong one"
+
+
 def check_judge(judge: str, judgements: Sequence[Judgement]) -> JudgeCheck | None:
     """None if the judge was not tested, as with saved judgements."""
     right, wrong = (

@@ -20,6 +20,7 @@ from dynaeval.workflow.jobs import Job
 from dynaeval.workflow.plan import Plan
 from dynaeval.workflow.resources import resources_for, service_of, threads_for
 from dynaeval.workflow.runs import is_superseded, take_folder
+from dynaeval.workflow.stamps import stamp_file
 from dynaeval.workflow.start import load_config, missing_paths, unjudged_datasets
 from dynaeval.workflow.sweep import sweep
 
@@ -93,8 +94,14 @@ class Driver:
         """Once for each server's model. In threads, since Snakemake's event loop is running in this one."""
         entries = [*(entry for entry, _ in self.plan.config.runs()), *self.plan.config.judges]
         distinct = {digest(entry.outside_state()): entry for entry in entries if isinstance(entry, Model)}
+        notes = [model.notes() for model in distinct.values()]
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda model: model.check_weights(), distinct.values()))
+        if notes != [model.notes() for model in distinct.values()]:
+            # A job of the last run may have found the server down after its keys were worked out.
+            for job in self.plan.every_job():
+                if job.stage == "export" or "config" in job.arguments:
+                    stamp_file(job.outputs).unlink(missing_ok=True)
 
     def inputs(self, job_for: Callable[..., Job]) -> Callable[[Any], dict[str, Any]]:
         """A rule's input function. `job_for` takes the wildcards in the order that the output has them.

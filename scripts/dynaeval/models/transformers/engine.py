@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -125,8 +126,17 @@ class Engine:
         try:
             with self.working_on(drafts):
                 stem = prefill(self.model, self.placed(group.stem))
-        except Unanswered as error:  # these media alone are too much for the memory
-            yield from failed([draft.request for draft in drafts], error)
+        except Unanswered as error:
+            if not batch:  # these media alone are too much for the memory
+                yield from failed([draft.request for draft in drafts], error)
+                return
+            stem = None
+        if stem is None:
+            while batch:
+                yield from self.advance(batch)
+            yield from self.admit(
+                batch, replace(group, requests=[d.request for d in drafts], tokens=[d.prompt for d in drafts])
+            )
             return
         # The longest first, so that they run side by side while the short ones come and go.
         for draft in sorted(drafts, key=lambda draft: -draft.limit):

@@ -13,7 +13,7 @@ from dynaeval.files import digest
 from dynaeval.layout import REPLIES
 from dynaeval.media.images import load_pictures
 from dynaeval.media.masks import as_coco, packed, packed_map, read_map, read_mask
-from dynaeval.records import ChangeItem, Kind, MaskItem, Picture, Reply, Video
+from dynaeval.records import ChangeItem, Kind, MaskItem, Picture, Reply, Rle, Video
 from dynaeval.report.colours import COVER_COLOURS, MASK_COLOURS
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
 from dynaeval.report.grid import Grid
@@ -81,10 +81,17 @@ def mask_lines(item: MaskItem, replies: Sequence[Reply | None]) -> list[Line]:
         images, focus = pixels_of(item.media if pair else [item.media[item.focus]]), item.focus * pair
     image = images[focus]
     truth = read_mask(item.masks[position], image.shape[:2])
+    true_mask = packed(item.masks[position])
+    ignored = (
+        read_mask(Rle(true_mask.size, true_mask.ignored), truth.shape)
+        if true_mask.ignored
+        else np.zeros_like(truth)
+    )
     cells: list[np.ndarray | str] = [*images, painted(image, 3 * truth, MASK_COLOURS)]
     for reply in replies:
         mask = (reply.masks or {}).get(position) if reply else None
         guess = read_mask(mask, truth.shape) if mask else np.zeros_like(truth)
+        guess = guess & ~ignored
         cells.append(painted(image, truth + 2 * guess, MASK_COLOURS) if reply else "no reply")
     return [Line(item.question, cells)]
 
