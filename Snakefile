@@ -21,3 +21,6 @@ rule all:
         "<results>/figures",
         "<results>/provenance.json",
         [f"<results>/audit/{name}.csv" for name in plan.used_datasets],
+
+
+driver.keep_light_rules_local()

@@ -3,7 +3,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
-from dynaeval.layout import RESULTS
+from dynaeval.storage.layout import results_path
 from dynaeval.workflow.driver import Driver, any_of
 from dynaeval.workflow.failures import cancel_report
 from dynaeval.workflow.launch import shell_prefix
@@ -16,11 +16,11 @@ shell.prefix(shell_prefix(Path(workflow.basedir, "scripts/job.py")))
 
 
 pathvars:
-    results=str(RESULTS),
+    results=str(results_path()),
 
 
 wildcard_constraints:
-    model=any_of(plan.entries),
+    model=any_of(plan.rows),
     dataset=any_of(plan.datasets),
     judge=any_of(plan.judges),
     shard=r"\d+",
@@ -49,8 +49,11 @@ rule queued:
         "JOB_GPUS={resources.gpu} JOB_PYTHON={params.python:q} job {input.job:q} {threads} {log:q}"
 
 
-# These run no model, and on a cluster they stay on the login node.
-use rule queued as local with:
-    localrule: True
-    resources:
-        gpu=0,
+# These run no model. The linter asks every rule for an environment, and this one gives them none.
+rule local:
+    log:
+        "<results>/logs/local.log",
+    conda:
+        driver.conda_file
+    shell:
+        "job {input.job:q} {threads} {log:q}"

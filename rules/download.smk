@@ -1,8 +1,8 @@
 from functools import partial
 
-from dynaeval.downloads.datasets import MARKER
-from dynaeval.layout import DATA
-from dynaeval.protocol.sources import SOURCE_FOLDER
+from dynaeval.benchmarks.common.download import MARKER
+from dynaeval.storage.layout import DATA
+from dynaeval.benchmarks.common.source_files import SOURCE_FOLDER
 from dynaeval.workflow.downloads import download_job, every_download
 
 
@@ -35,5 +35,4 @@ use rule local as download_prompts with:
 
 rule download:
     input:
-        lambda w: list(dict.fromkeys(every_download(plan))),
-    localrule: True
+        lambda w: every_download(plan.config),

@@ -60,14 +60,14 @@ if driver.has_queue:
 
     use rule look as look_here with:
         wildcard_constraints:
-            model=any_of(name for name, entry in plan.models.items() if is_light(entry)),
+            model=any_of(name for name, row in plan.models.items() if is_light(row.source)),
         localrule: True
 
     ruleorder: look_here > look
 
     use rule infer as infer_here with:
         wildcard_constraints:
-            model=any_of(name for name, entry in plan.models.items() if is_light(entry)),
+            model=any_of(name for name, row in plan.models.items() if is_light(row.source)),
         localrule: True
 
     ruleorder: infer_here > infer

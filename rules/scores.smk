@@ -11,7 +11,7 @@ if driver.has_queue:
 
     use rule judge as judge_here with:
         wildcard_constraints:
-            judge=any_of(name for name, entry in plan.judges.items() if is_light(entry)),
+            judge=any_of(name for name, row in plan.judges.items() if is_light(row.source)),
         localrule: True
 
     ruleorder: judge_here > judge
@@ -24,7 +24,7 @@ use rule queued as match with:
         "<results>/shards/matches/{model}/{dataset}.jsonl",
     log:
         "<results>/logs/match/{model}/{dataset}.log",
-    localrule: bool(plan.matcher and is_light(plan.matcher))
+    localrule: bool(plan.matcher and is_light(plan.matcher.model))
 
 
 use rule local as score_masks with:
@@ -34,7 +34,7 @@ use rule local as score_masks with:
         "<results>/shards/mask_scores/{model}/{dataset}.jsonl",
     log:
         "<results>/logs/score_masks/{model}/{dataset}.log",
-    threads: lambda w: 4 if plan.datasets[w.dataset].benchmark == "dynbench" else 1
+    threads: 4
 
 
 use rule local as score with:

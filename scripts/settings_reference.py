@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 
+from dynaeval.benchmarks.drawing.settings import Generate
 from dynaeval.config import Config
-from dynaeval.dataset import Dataset
-from dynaeval.demo.settings import Generate
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import ModelRow, Row
+from dynaeval.config.templates import every_template
 from dynaeval.models import BACKENDS, backend_class
-from dynaeval.models.base import Entry, LocalModel, Model
-from dynaeval.prompts.templates import PLACEHOLDER, TEMPLATES
-from dynaeval.settings import Settings
+from dynaeval.models.base import LocalModel, Model, ReplySource
+from dynaeval.settings import PLACEHOLDER, Settings
 
 OPENING = """# Settings
 
@@ -22,7 +23,8 @@ from the environment only. A judge is written like a model."""
 PROMPTS = """## Prompts
 
 `prompts:` on a dataset or a model replaces templates by name; the model's win. A template may use
-`{question}` and the placeholders of the one that it replaces. The texts are in `scripts/dynaeval/prompts/`.
+`{question}` and the placeholders of the one that it replaces. The texts are in
+`scripts/dynaeval/config/`, and in each benchmark's `templates.py`.
 
 ```yaml
 prompts: {choice: "{question}\\n{options}\\nAnswer with one letter."}
@@ -34,9 +36,15 @@ prompts: {choice: "{question}\\n{options}\\nAnswer with one letter."}
 
 def section(title: str, block: type[Settings], *shown_above: type[Settings]) -> Iterator[str]:
     yield f"\n{title}\n\n| setting | default | meaning |\n| --- | --- | --- |"
+    yield from settings_of(block, *shown_above)
+
+
+def settings_of(block: type[Settings], *shown_above: type[Settings]) -> Iterator[str]:
     for name, field in block.model_fields.items():
-        above = [one.model_fields[name] for one in shown_above if name in one.model_fields]
-        if any((one.description, one.default) == (field.description, field.default) for one in above):
+        above = [parent.model_fields[name] for parent in shown_above if name in parent.model_fields]
+        if name == "source" or any(
+            (parent.description, parent.default) == (field.description, field.default) for parent in above
+        ):
             continue
         default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
         default = "" if field.default in (None, "", [], {}) else default
@@ -57,14 +65,16 @@ def page() -> Iterator[str]:
     yield from section("## At the top", Config)
     yield from section("## A dataset", Dataset)
     yield from section("### Its `generate`", Generate)
-    yield from section("## Every model, saved predictions too", Entry)
-    yield from section("## Every model that runs", Model, Entry)
+    yield from section("## Every model, saved predictions too", ReplySource)
+    yield from settings_of(Row)
+    yield from section("## Every model that runs", Model, ReplySource)
+    yield from settings_of(ModelRow, Row)
     yield from section("## Every model whose weights are loaded", LocalModel, Model)
     for backend in BACKENDS:
         yield from section(f"### `backend: {backend}`", backend_class(backend), LocalModel)
     yield f"\n{PROMPTS}"
-    for name, text in TEMPLATES.items():
-        yield f"| `{name}` | {' '.join(f'`{one}`' for one in dict.fromkeys(PLACEHOLDER.findall(text)))} |"
+    for name, text in every_template().items():
+        yield f"| `{name}` | {' '.join(f'`{word}`' for word in dict.fromkeys(PLACEHOLDER.findall(text)))} |"
 
 
 if __name__ == "__main__":

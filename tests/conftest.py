@@ -26,8 +26,10 @@ def samples():
 @pytest.fixture(scope="session")
 def generated(tmp_path_factory):
     """Small demo data of each benchmark, in a folder of its name. Tests that change it take a copy."""
-    from dynaeval.demo.generate import generate
-    from dynaeval.demo.settings import Generate
+    pass
+    from shortcuts import generate
+
+    from dynaeval.benchmarks.drawing.settings import Generate
 
     root = tmp_path_factory.mktemp("generated")
     for benchmark in ("dynamicvl", "choice", "dynbench"):

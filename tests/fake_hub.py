@@ -11,7 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from dynaeval.protocol import sources
+from dynaeval.benchmarks.choice import release as choice
+from dynaeval.benchmarks.dynamicvl import release as dynamicvl
+from dynaeval.benchmarks.dynbench import release as dynbench
 
 API = re.compile(r"/api/(?:model|dataset)s/([^/]+/[^/]+)(?:/(revision|tree|commits)/([^/]+))?")
 FILE = re.compile(r"/(?:datasets/)?([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
@@ -135,7 +137,7 @@ class Handler(BaseHTTPRequestHandler):
 
 # Made-up files with the structure of the releases' own, and none of their words. Running one would fail.
 MADE_UP_RELEASES = {
-    sources.DYNAMICVL: r"""
+    dynamicvl.PROMPT_SOURCE: r"""
 raise SystemExit("never run")
 prompt_libs = dict(
     multi_choice="SERIES <image> {prompt} | {options_str} | SEVERAL",
@@ -156,18 +158,18 @@ class Referring:
         ref_text = ref_text + "."
         ref_text += " MASK"
 """,
-    sources.DYNAMICVL_JUDGE: "prompt_template = "
+    dynamicvl.JUDGE_SOURCE: "prompt_template = "
     + repr(
         {
             subset: f"GRADE {subset}: {{predicted_result}} AGAINST {{ground_truth_result}}"
             for subset in ("BCA-Report", "CSE-Report", "DTC", "RCC")
         }
     ),
-    sources.CHOICE: r"""
+    choice.SOURCE: r"""
 SYSTEM_PROMPT_3 = "OF THREE\n"
 SYSTEM_PROMPT_4 = "OF FOUR\n"
 """,
-    sources.DYNBENCH: r"""
+    dynbench.SOURCE: r"""
 def run_qa_task(question, options):
     if not options:
         base_question = question

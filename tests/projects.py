@@ -9,7 +9,7 @@ from pathlib import Path
 from fake_api import text_of
 from PIL import Image
 
-from dynaeval.report.csv_files import write_csv
+from dynaeval.storage.csv_files import write_csv
 
 OPTIONS = ["fields", "a harbour", "forest"]
 OWN = {"name": "own", "benchmark": "custom", "path": "own/table.csv"}

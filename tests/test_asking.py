@@ -5,14 +5,15 @@ from fake_api import FakeApi
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from shortcuts import row_with
 
-from dynaeval.asking import Asking, shard_of
-from dynaeval.dataset import Dataset
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
+from dynaeval.inference.aids.looking import Looking
+from dynaeval.inference.asking import Asking, shard_of
 from dynaeval.media.images import pictures_in
-from dynaeval.models.api import OpenAI
+from dynaeval.media.series import shuffled
 from dynaeval.models.chat import stills_only
-from dynaeval.prompts.shuffling import shuffled
 from dynaeval.records import BoxItem, ChoiceItem, MaskItem, Picture, Video
 from dynaeval.scoring.items import score_item
 
@@ -28,7 +29,7 @@ def question(media=VIDEO, **fields):
 
 
 def asking(**settings):
-    return Asking(OpenAI(name="m", backend="openai", model="m", **settings), DATASET)
+    return Asking(row_with(**settings), DATASET)
 
 
 def test_shards_deal_out_whole_groups():
@@ -119,7 +120,7 @@ def test_cot_asks_for_all_right_options_in_the_users_words():
 def test_requests_are_counted_but_not_sent_before_their_hints_exist():
     aided, items = asking(aids="caption"), [question(), question(id="r")]
     assert len(list(aided.requests(items))) == 2
-    assert len(list(aided.first_look(items))) == 1
+    assert len(list(Looking(aided.row, DATASET).requests(items))) == 1
     assert aided.request(items[0]) != asking().request(items[0])
     with pytest.raises(UserError, match="hints are out of date"):
         list(aided.replies(lambda: items))

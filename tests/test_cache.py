@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.base import Model
 from dynaeval.records import Clip, Picture, Reply, Request
 
@@ -95,7 +95,7 @@ def test_a_failure_is_not_kept_and_what_came_before_it_is(text, message):
 def test_a_model_with_nothing_to_answer_is_not_loaded_and_takes_no_gpu(monkeypatch):
     newly_asked(request("a"))
     monkeypatch.setattr(Echo, "answer", lambda *_: pytest.fail("it was loaded"))
-    monkeypatch.setattr("dynaeval.cache.claim_gpus", lambda: pytest.fail("it took a GPU"))
+    monkeypatch.setattr("dynaeval.inference.cache.claim_gpus", lambda: pytest.fail("it took a GPU"))
     assert newly_asked(request("a")) == []
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from dynaeval.config.loading import load_config
 from dynaeval.errors import UserError
-from dynaeval.workflow.start import load_config
 
 DATASET = {"name": "d", "benchmark": "choice"}
 MODEL = {"name": "m", "backend": "transformers", "model": "org/name"}

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from dynaeval.files import fingerprint
+from dynaeval.storage.files import fingerprint
 
 
 def test_a_file_replaced_with_its_old_size_and_time_is_noticed():

@@ -10,14 +10,11 @@ from pathlib import Path
 import yaml
 from fake_api import FakeApi, text_of
 from fake_hub import FakeHub, files_of, publish_releases, zipped
+from shortcuts import PUBLIC_BENCHMARKS, generate, marker
 
-from dynaeval.config import Config, parse_settings
-from dynaeval.demo.generate import generate
-from dynaeval.demo.settings import Generate
-from dynaeval.downloads.datasets import SOURCES, marker
-from dynaeval.judging.criteria import CRITERIA
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.benchmarks.dynamicvl.templates import CRITERIA
 from dynaeval.models.families import UNKNOWN, family_of
-from dynaeval.protocol.papers import PAPERS, paper_rows, published_runs
 
 ROOT = Path(__file__).parents[1]
 PAPER = ROOT / "config/paper.yaml"
@@ -39,18 +36,6 @@ def snakemake(hub, config, *arguments):
     return done.stdout + done.stderr
 
 
-def test_every_published_model_is_run_or_named_in_the_docs():
-    config = parse_settings(Config, SETTINGS, "paper.yaml")
-    run = {(dataset.benchmark, entry.name) for entry, dataset in published_runs(config)}
-    published = {(benchmark, row["model"]) for benchmark in PAPERS for row in paper_rows(benchmark)}
-    imported = (
-        (ROOT / "docs/reproduce.md").read_text().partition("No back end can load")[2].partition("##")[0]
-    )
-    assert {model for _, model in published if re.search(rf" {re.escape(model)}[,; ]", imported)} == {
-        model for _, model in published - run
-    }
-
-
 def test_box_scales_agree_with_the_families():
     known = [one for one in SETTINGS["models"] if "boxes" in one and family_of(one["model"]) != UNKNOWN]
     assert [one["boxes"] for one in known] == [family_of(one["model"]).boxes for one in known]
@@ -63,7 +48,7 @@ def test_the_paper_config_dry_runs_with_no_network_and_no_keys():
     models = SETTINGS["models"]
     assert jobs["infer"] == sum(len(model["datasets"]) for model in models)
     assert jobs["download_checkpoint"] == sum(model["backend"] != "openai" for model in models)
-    assert jobs["download_dataset"] == len(SOURCES)
+    assert jobs["download_dataset"] == len(PUBLIC_BENCHMARKS)
     assert (jobs["download_prompts"], jobs["reproduction"]) == (4, 1)
 
 
@@ -71,7 +56,7 @@ def publish_everything(hub, folder):
     """Drawn data and a tiny checkpoint, packed and named as on the real Hub."""
     from tiny_models import qwen3_vl, save_checkpoint
 
-    for benchmark in SOURCES:
+    for benchmark in PUBLIC_BENCHMARKS:
         generate(benchmark, folder / benchmark, Generate(count=2, pixels=64, dates=2, frames=20, objects=2))
     clips = files_of(folder / "dynbench")
     questions = {path: clips.pop(path) for path in list(clips) if path.startswith("multi_json/")}

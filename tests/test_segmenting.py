@@ -3,15 +3,16 @@ from pathlib import Path
 import pytest
 from tiny_sam2 import HEIGHT, WIDTH, noise, save_frames, save_tiny_sam2
 
-from dynaeval.aids.hints import Located
-from dynaeval.aids.looking import Looking
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import ModelRow
+from dynaeval.inference.aids.hints import Located
+from dynaeval.inference.aids.looking import Looking
+from dynaeval.inference.segmenting import segment_request, segmented
 from dynaeval.media.masks import read_mask
 from dynaeval.media.video import video_from_folder
 from dynaeval.models.api import OpenAI
 from dynaeval.models.sam2 import Sam2
-from dynaeval.prompts.requests import Prompter
 from dynaeval.records import MaskItem, Reply, Video
-from dynaeval.segmenting import segment_request, segmented
 
 MODEL = OpenAI(name="m", backend="openai", model="m", frames=3)
 VIDEO = Video("clip", 9, tuple(f"{at}.png" for at in range(9)))
@@ -54,5 +55,7 @@ def test_boxes_become_masks_none_is_empty_and_prose_is_no_mask():
     ],
 )
 def test_each_box_of_the_first_look_is_an_object_of_its_own(text, found):
-    located = Looking(MODEL, Prompter()).located(task(), Reply(text=text))
+    located = Looking(ModelRow(source=MODEL), Dataset(name="d", benchmark="dynbench")).located(
+        task(), Reply(text=text)
+    )
     assert located == tuple(Located(name, position, BOX) for name, position in found)

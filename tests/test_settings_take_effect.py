@@ -7,16 +7,18 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from dynaeval.asking import Asking
+from dynaeval.benchmarks.common.predictions import import_replies
+from dynaeval.benchmarks.common.saved import SavedFolder
 from dynaeval.benchmarks.custom import Custom
-from dynaeval.benchmarks.saved import SavedFolder
-from dynaeval.config import Config, parse_settings
+from dynaeval.config import Config
+from dynaeval.config.loading import parse_settings
 from dynaeval.errors import Problems, UserError
-from dynaeval.files import write_json
+from dynaeval.inference.asking import Asking
+from dynaeval.inference.judge import Case, Judge
 from dynaeval.media.images import pictures_in
 from dynaeval.models.transformers import Transformers
-from dynaeval.predictions import import_replies
-from dynaeval.records import Picture, TextItem
+from dynaeval.records import Judgement, Picture, TextItem
+from dynaeval.storage.files import write_json
 from dynaeval.workflow.plan import Plan
 
 MODEL = {"name": "m", "backend": "transformers", "model": "me/ft"}
@@ -50,9 +52,13 @@ def test_a_template_that_does_not_exist_is_refused():
 
 def test_a_datasets_judge_prompt_reaches_its_judges_unless_they_have_their_own():
     judges = [MODEL | {"name": "a"}, MODEL | {"name": "b", "prompts": {"judge": "Mine {texts}"}}]
-    plan = Plan(config_with(dataset={"prompts": {"judge": "Its {texts}", "DTC": "Tell."}}, judges=judges))
-    given = [plan.judge(name, "m", "towns").arguments["judge"].prompts for name in "ab"]
-    assert given == [{"judge": "Its {texts}"}, {"judge": "Mine {texts}"}]
+    config = config_with(dataset={"prompts": {"judge": "Its {texts}", "DTC": "Tell."}}, judges=judges)
+    jobs = [Plan(config).judge(name, "m", "towns").arguments for name in "ab"]
+    case = Case(REPORT, "So.", Judgement(id="1", subset="s"))
+    assert [Judge(job["judge"], job["dataset"]).request(case).text.split()[0] for job in jobs] == [
+        "Its",
+        "Mine",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +81,7 @@ def test_what_would_be_ignored_or_leaked_is_refused(given, message):
 
 def test_options_that_only_name_a_token_are_no_secret():
     options = {"eos_token": "</s>", "image_token": "<image>", "max_tokens": 9, "token": True}
-    assert config_with({"options": options}).models[0].options == options
+    assert config_with({"options": options}).models[0].model.options == options
 
 
 def test_a_fine_tune_on_the_hub_gets_the_family_of_its_config():

@@ -14,16 +14,17 @@ import pytest
 from fake_api import FakeApi, text_of
 from PIL import Image
 from projects import dynaeval, key_of, number_in, saved, served, write_questions
-from workflows import ROOT, jobs_in, read_csv, snakemake
+from shortcuts import marker
+from workflows import copy_of_the_checkout, jobs_in, read_csv, snakemake
 
-from dynaeval.cache import ReplyCache
 from dynaeval.config import Config
-from dynaeval.dataset import Dataset
-from dynaeval.downloads.datasets import marker
-from dynaeval.files import write_json, write_records
+from dynaeval.config.dataset import Dataset
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.api import OpenAI
 from dynaeval.records import Reply, Request
-from dynaeval.workflow.code import PACKAGE, imports_in
+from dynaeval.storage.files import write_json, write_records
+from dynaeval.storage.layout import PACKAGE
+from dynaeval.workflow.code import imports_in
 from dynaeval.workflow.plan import Plan
 
 WRITTEN = [["w", "words", "0.png", "Number 0, in words?", "", "", "", "A field."]]
@@ -191,23 +192,20 @@ def test_an_edit_redoes_only_what_it_can_change(change, redone):
 
 
 def test_an_edited_template_decodes_no_truth_and_a_relative_import_is_followed():
-    checkout = Path("checkout").absolute()
-    for folder in ("rules", "scripts", "profiles", "config"):
-        shutil.copytree(ROOT / folder, checkout / folder)
-    shutil.copy(ROOT / "Snakefile", checkout)
+    checkout = copy_of_the_checkout()
     package = checkout / "scripts/dynaeval"
 
     def edit(name, old, new):
         (package / name).write_text((package / name).read_text().replace(old, new))
 
-    (package / "stages/extra.py").write_text("X = 1\n")
-    edit("stages/audit.py", "def run(", "from .extra import X\ndef run(")
+    (package / "workflow/stages/extra.py").write_text("X = 1\n")
+    edit("workflow/stages/audit.py", "def run(", "from .extra import X\ndef run(")
     with FakeApi() as api:
         config = {"datasets": [write_questions(2)], "models": [served(api)]}
         snakemake(config, checkout=checkout)
-        edit("prompts/templates.py", "Reply with the letter", "Give the letter")
+        edit("config/templates.py", "Reply with the letter", "Give the letter")
         assert jobs_in(snakemake(config, checkout=checkout)) == ["infer", "replies", "score", "tables"]
-        edit("stages/extra.py", "1", "2")
+        edit("workflow/stages/extra.py", "1", "2")
         assert jobs_in(snakemake(config, checkout=checkout)) == ["audit", "tables"]
     assert "Give the letter" in text_of(api.calls[-1].body)
 

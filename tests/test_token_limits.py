@@ -8,13 +8,13 @@ from fake_api import FakeApi, completion, error, text_of
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from shortcuts import row_with
 from tiny_models import save_checkpoint
 
-from dynaeval.asking import Asking
-from dynaeval.cache import ReplyCache
-from dynaeval.dataset import Dataset
-from dynaeval.judging.judge import answer_cases, judge_cases
-from dynaeval.models.api import OpenAI
+from dynaeval.config.dataset import Dataset
+from dynaeval.inference.asking import Asking
+from dynaeval.inference.cache import ReplyCache
+from dynaeval.inference.judge import Judge, answer_cases
 from dynaeval.models.repetition import repeats_itself
 from dynaeval.models.transformers import Transformers
 from dynaeval.records import ChoiceItem, Reply, TextItem
@@ -47,7 +47,7 @@ def speaking(text_for):
 
 
 def model_at(api, **settings):
-    return OpenAI(name="m", backend="openai", model="unknown", base_url=api.url, **settings)
+    return row_with(model="unknown", base_url=api.url, **settings)
 
 
 def ask(api, items, **settings):
@@ -88,7 +88,7 @@ def test_written_answers_and_judges_get_room_too():
     verdict = json.dumps({"COR": {"reason": "Yes.", "grade": 4}})
     with speaking(lambda body: f"<think>{thoughts(1500)}</think>{verdict}") as api:
         (reply,) = ask(api, [WRITTEN])
-        (judgement,) = judge_cases(model_at(api), list(answer_cases([WRITTEN], {("s", "t"): reply})))
+        (judgement,) = Judge(model_at(api), DATASET).grade(list(answer_cases([WRITTEN], {("s", "t"): reply})))
     assert (limits_sent(api), judgement.grades) == ([512, 2048, 1024, 2048], {"COR": 4})
 
 
@@ -129,7 +129,7 @@ def test_a_local_model_is_loaded_once_and_stops_at_its_context(monkeypatch):
     loads, load = [], Transformers.load
     monkeypatch.setattr(Transformers, "load", lambda model: loads.append(1) or load(model))
     model = Transformers(name="m", backend="transformers", model="./weights", max_failed=1)
-    short = replace(Asking(model, DATASET).request(WRITTEN), max_new_tokens=4)
+    short = replace(Asking(row_with(**model.as_dict()), DATASET).request(WRITTEN), max_new_tokens=4)
     long = replace(short, id="long", text="word " * 300)
     cache = ReplyCache(model)
     cache.fill(lambda: [long, short])

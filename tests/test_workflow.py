@@ -11,7 +11,7 @@ import yaml
 from fake_api import FakeApi, completion, text_of
 from PIL import Image
 from tiny_models import save_checkpoint
-from workflows import ROOT, jobs_in, read_csv, scores_table, snakemake
+from workflows import ROOT, copy_of_the_checkout, jobs_in, read_csv, scores_table, snakemake
 
 TASKS = ["object_counting", "visual_grounding"]
 
@@ -54,10 +54,7 @@ def test_a_second_run_does_nothing_and_a_new_model_runs_alone(choice):
 
 
 def test_an_edited_scorer_scores_again_with_no_model_call(choice):
-    checkout = Path("a checkout").absolute()
-    for folder in ("rules", "scripts", "profiles", "config"):
-        shutil.copytree(ROOT / folder, checkout / folder)
-    shutil.copy(ROOT / "Snakefile", checkout)
+    checkout = copy_of_the_checkout()
     figure = ("m", "choice", "visual_grounding", "accuracy")
     with FakeApi(lambda body: "(0, 0, 1000, 1000)") as api:
         config = {"datasets": [choice], "models": [api_model(api)]}
@@ -155,3 +152,28 @@ def test_real_predictions_get_their_known_scores(samples):
     expected = {key: float(row["value"]) for key, row in scores_table(samples / "expected.csv").items()}
     ours = scores_table()
     assert {key: float(ours[key]["value"]) for key in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_results_folder_is_a_variable(choice, monkeypatch):
+    monkeypatch.setenv("JOB_RESULTS", "elsewhere/out")
+    with FakeApi() as api:
+        snakemake({"datasets": [choice], "models": [api_model(api)]}, "export", target="all")
+    assert Path("elsewhere/out/report.html").exists()
+    assert not Path("results").exists()
+
+
+def test_on_a_cluster_only_jobs_that_load_weights_queue(choice):
+    local = {"name": "local", "backend": "transformers", "model": "a/b", "segmenter": "c/d"}
+    config = {"datasets": [choice], "models": [local, {"name": "gpt", "backend": "openai", "model": "gpt"}]}
+    Path("my.yaml").write_text(json.dumps(config))
+    # A dry run does not say which jobs would queue.
+    script = f"""
+from pathlib import Path
+from snakemake.api import ConfigSettings, ResourceSettings, SnakemakeApi
+with SnakemakeApi() as api:
+    settings = ResourceSettings(cores=1), ConfigSettings(configfiles=[Path("my.yaml")])
+    workflow = api.workflow(*settings, snakefile=Path({str(ROOT / "Snakefile")!r}))._workflow
+    print(*(rule.name for rule in workflow.rules if rule.output and rule.name not in workflow._localrules))
+"""
+    queued = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert set(queued.split()) == {"train", "look", "hints", "infer", "segment", "judge", "match"}

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,3 +46,11 @@ def read_csv(path):
 
 def scores_table(path="results/tables/scores.csv"):
     return {(row["model"], row["dataset"], row["subset"], row["metric"]): row for row in read_csv(path)}
+
+
+def copy_of_the_checkout():
+    checkout = Path("a checkout").absolute()
+    for folder in ("rules", "scripts", "profiles", "config"):
+        shutil.copytree(ROOT / folder, checkout / folder)
+    shutil.copy(ROOT / "Snakefile", checkout)
+    return checkout

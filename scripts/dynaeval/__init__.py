@@ -11,4 +11,4 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'dynaeval' has no attribute {name!r}")
     from importlib import import_module
 
-    return import_module("dynaeval.samples").load
+    return import_module("dynaeval.cli.samples").load

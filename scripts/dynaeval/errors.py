@@ -51,7 +51,7 @@ class Problems:
         found = list(dict.fromkeys(self.found))
         if len(found) == 1:
             return UserError(found[0])
-        lines = [f"{len(found)} problems:", *(f"- {one}" for one in found[:MOST_PROBLEMS_SHOWN])]
+        lines = [f"{len(found)} problems:", *(f"- {problem}" for problem in found[:MOST_PROBLEMS_SHOWN])]
         if len(found) > MOST_PROBLEMS_SHOWN:
             lines.append(f"and {len(found) - MOST_PROBLEMS_SHOWN} more")
         return UserError("\n".join(lines))

@@ -11,9 +11,8 @@ BoxScale = Literal["thousandths", "thousandths_yx", "percent", "unit", "pixels",
 Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
 Range = tuple[float, float]  # the values that become black and white
 
-# A change map's pixel is 10 * before + after, counting these from 1; 0 is no change.
-COVERS = ("vegetation", "non vegetated surface", "water", "building", "playground")
-BEST_GRADE = 5
+Key = tuple[str, str]  # an item's subset and id
+MetricKey = tuple[str, str]  # a subset and a metric
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -100,8 +99,12 @@ class BaseItem(Record, frozen=True, kw_only=True, tag_field="kind"):
     group: str  # the clip, site or image: its items share a prefill, a shard and a cluster of the intervals
     media: Media
     question: str = ""
-    template: str = ""  # a name in prompts/templates.yaml; by default the kind's own
+    template: str = ""  # the name of its prompt template; by default the kind's
     metadata: dict[str, Any] = {}
+
+    @property
+    def key(self) -> Key:
+        return self.subset, self.id
 
 
 class ChoiceItem(BaseItem, frozen=True, kw_only=True, tag="choice"):
@@ -143,7 +146,8 @@ class MaskItem(BaseItem, frozen=True, kw_only=True, tag="mask"):
 
 class ChangeItem(BaseItem, frozen=True, kw_only=True, tag="change"):
     kind = "change"
-    change: ChangeMap
+    change: ChangeMap  # a pixel is 10 * before + after, or 0 for no change
+    classes: tuple[str, ...] = ()  # what those digits stand for, counted from 1
 
 
 Item = ChoiceItem | TextItem | BoxItem | MaskItem | ChangeItem
@@ -212,6 +216,10 @@ class Score(Record, frozen=True, kw_only=True):
     values: dict[str, float | None] = {}  # by metric; None where a judge failed
     confusion: tuple[tuple[int, int, int], ...] = ()  # true code, predicted code, pixels
 
+    @property
+    def key(self) -> Key:
+        return self.subset, self.id
+
 
 class Caveat(Record, frozen=True):
     """Why a score should not be taken at face value."""
@@ -222,7 +230,7 @@ class Caveat(Record, frozen=True):
     comparable: bool = True  # whether the score may still be called the best
 
 
-class Row(Record, frozen=True, omit_defaults=False):
+class ScoreRow(Record, frozen=True, omit_defaults=False):
     """A line of scores.csv, less the model and the dataset."""
 
     subset: str

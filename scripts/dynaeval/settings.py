@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic.fields import FieldInfo
 
-from dynaeval.prompts.templates import PLACEHOLDER, TEMPLATES
-
+PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
 SECRET_NAME = re.compile(
     r"(^|(auth|access|api|hf|hub|bearer|session|private|refresh|secret|user)[_-]?)(token|key)$"
@@ -29,14 +30,9 @@ def one_of(value: object, known: Iterable[str], what: str) -> None:
         raise ValueError(f"unknown {what} `{value}`; {hint}")
 
 
-def _checked_prompts(prompts: dict[str, str]) -> dict[str, str]:
-    for name, template in prompts.items():
-        one_of(name, TEMPLATES, "template")
-        for placeholder in PLACEHOLDER.findall(template):
-            one_of(
-                placeholder, {"question", *PLACEHOLDER.findall(TEMPLATES[name])}, f"placeholder in {name}:"
-            )
-    return prompts
+def fill(template: str, **values: object) -> str:
+    """In one pass, so that braces in a question, and JSON in a template, stay as they are."""
+    return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template).strip()
 
 
 def _without_secrets(options: Any) -> Any:
@@ -54,13 +50,22 @@ def _without_secrets(options: Any) -> Any:
     return options
 
 
-# Marks a field that changes how a job runs, or what a row is called, and never a reply.
-RUN_ONLY: Any = {"run_only": True}
+class Effect(Enum):
+    """What a setting changes. One that is not marked changes how the model is asked, and so its replies."""
+
+    MODEL = "which model it is"
+    EXTRA_TASKS = "what else it is asked, but no other reply"
+    RUNNING = "how a job runs, or how its row is shown, but no reply"
+
+
+T = TypeVar("T")
+Identifying = Annotated[T, Effect.MODEL]
+Extra = Annotated[T, Effect.EXTRA_TASKS]
+Running = Annotated[T, Effect.RUNNING]
 
 # Names become folder names and Snakemake wildcards.
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME_PATTERN}$", max_length=100)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-Prompts = Annotated[dict[str, str], AfterValidator(_checked_prompts)]
 Options = Annotated[dict[str, Any], AfterValidator(_without_secrets)]  # passed on to a library or a server
 
 
@@ -82,9 +87,14 @@ class Settings(BaseModel):
         """What differs from the defaults, as JSON."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
-    def reply_settings(self) -> dict[str, Any]:
-        """`as_dict`, without the fields that are marked `RUN_ONLY`."""
-        fields = type(self).model_fields
+    def declared_fields(self) -> dict[str, FieldInfo]:
+        return type(self).model_fields
+
+    def without(self, *effects: Effect) -> dict[str, Any]:
+        """`as_dict`, less the settings that are marked with one of these effects."""
+        fields = self.declared_fields()
         return {
-            key: value for key, value in self.as_dict().items() if fields[key].json_schema_extra != RUN_ONLY
+            key: value
+            for key, value in self.as_dict().items()
+            if not any(effect in fields[key].metadata for effect in effects)
         }

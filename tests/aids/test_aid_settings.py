@@ -1,8 +1,11 @@
 import pytest
 
-from dynaeval.aids.pairing import plain_twin
-from dynaeval.config import Config, parse_settings
+from dynaeval.config import Config
+from dynaeval.config.loading import parse_settings
 from dynaeval.errors import UserError
+from dynaeval.models.sam2 import Sam2
+from dynaeval.models.transformers import Transformers
+from dynaeval.report.pairing import plain_twin
 from dynaeval.workflow.plan import Plan
 
 TRUTH = {"masks_from": "truth"}
@@ -31,7 +34,7 @@ def plan_of(*models, **more):
         ({"aids": ["masks", "masks_only"], **TRUTH}, "not both"),
         ({"aids": "masks"}, "name a `segmenter`, or set `masks_from: truth`"),
         ({"aids": "masks_only", "backend": "sa2va"}, "need masks: set `masks_from: truth`"),
-        ({"aids": "masks", "backend": "sa2va", **TRUTH}, "Sa2VA reads 5"),
+        ({"aids": "masks", "backend": "sa2va", **TRUTH}, "it reads 5"),
         ({"aids": "cot", **TRUTH}, "`masks_from` does nothing"),
         ({"depth_model": "a/b"}, "`depth_model` does nothing"),
         ({"aids": "cognitive_map", "map_parts": [], **TRUTH}, "map_parts"),
@@ -42,11 +45,9 @@ def test_what_makes_no_sense_is_refused(settings, message):
         plan_of(settings)
 
 
-def test_aids_are_not_for_judges_or_the_published_protocol():
+def test_aids_are_not_for_judges():
     with pytest.raises(UserError, match="does not apply to a judge"):
         plan_of({}, judges=[{"name": "j", "backend": "openai", "model": "j", "aids": "cot"}])
-    with pytest.raises(UserError, match="no release has prompts for `aids`"):
-        plan_of({"aids": "cot"}, protocol="published")
 
 
 def test_tables_are_made_only_when_called_for():
@@ -61,3 +62,18 @@ def test_the_plain_twin_differs_in_nothing_that_changes_a_reply():
     model, *rows = plan_of(aided, *others).config.models
     assert plain_twin(model, rows).name == "m4"
     assert plain_twin(model, rows[:-1]) is None
+
+
+def test_only_a_row_has_the_aids_settings():
+    assert "aids" not in Sam2.model_fields.keys() | Transformers.model_fields.keys()
+    with pytest.raises(UserError, match="unknown key `aids`"):
+        Plan(
+            parse_settings(
+                Config,
+                {
+                    "datasets": [],
+                    "models": [{"name": "p", "backend": "predictions", "path": "p", "aids": "cot"}],
+                },
+                "",
+            )
+        )

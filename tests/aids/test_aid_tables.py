@@ -7,7 +7,7 @@ import yaml
 from fake_api import FakeApi, text_of
 from workflows import ROOT, read_csv, scores_table, snakemake
 
-from dynaeval.store import read_items
+from dynaeval.storage.results import read_items
 
 DATASET = {"name": "d", "benchmark": "dynbench", "generate": {"count": 3, "frames": 4, "pixels": 64}}
 TARGETS = ("results/tables/ablation.csv", "results/tables/validity.csv")

@@ -8,20 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from shortcuts import row_with
 
-from dynaeval.aids.geometry import geometry_of
-from dynaeval.aids.hints import Hint
-from dynaeval.aids.mapping import Mapper
-from dynaeval.aids.objects import Thing
-from dynaeval.aids.tracks import legs_of, tracks_of
-from dynaeval.benchmarks.dynbench import masks_by_object, read_video
-from dynaeval.demo.dynbench import _write_media
-from dynaeval.demo.settings import Generate
-from dynaeval.demo.world import RADIUS, Body, world_of
+from dynaeval.benchmarks.common.video_masks import masks_by_object
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.benchmarks.dynbench.generator import _write_media
+from dynaeval.benchmarks.dynbench.generator.world import RADIUS, Body, world_of
+from dynaeval.benchmarks.dynbench.reader import read_video
+from dynaeval.config.templates import TEMPLATES
 from dynaeval.errors import UserError
-from dynaeval.models.api import OpenAI
+from dynaeval.inference.aids.geometry import geometry_of
+from dynaeval.inference.aids.hints import Hint
+from dynaeval.inference.aids.mapping import Mapper
+from dynaeval.inference.aids.objects import Instance
+from dynaeval.inference.aids.tracks import legs_of, tracks_of
 from dynaeval.models.depth import Depth
-from dynaeval.prompts.templates import TEMPLATES
 
 FRAMES = 8
 SIZE = Generate(frames=FRAMES, pixels=160)
@@ -36,7 +37,9 @@ WORDS = {
 def filmed(world):
     _write_media(Path("data"), "s/clip", world)
     video = read_video(Path("data"), "s", "clip")
-    return video, [Thing("", masks) for masks in masks_by_object(Path("data/masks/s/clip"), video).values()]
+    return video, [
+        Instance("", masks) for masks in masks_by_object(Path("data/masks/s/clip"), video).values()
+    ]
 
 
 def staged(*paths, camera=(0, 0, 0), pan=0):
@@ -56,10 +59,10 @@ def line(start, end=None):
 
 
 def map_of(video, things, depth=None, templates=TEMPLATES, **settings):
-    model = OpenAI(
-        name="m", backend="openai", model="m", aids="cognitive_map", masks_from="truth", **settings
+    depth_model = depth and depth.model
+    mapper = Mapper(
+        row_with(aids="cognitive_map", masks_from="truth", depth_model=depth_model, **settings), templates
     )
-    mapper = Mapper(model, templates, None, depth)
     mapper.estimate_depths([(video, things)])
     return mapper.hint(video, Hint(""), things).map
 
@@ -137,7 +140,7 @@ def test_time_tells_when_an_object_enters_and_invents_no_seconds():
 
 def test_a_frame_without_truth_is_not_an_absence():
     video, things = staged(line((-1, 7), (1, 7)))
-    text = map_of(video, [Thing("", {at: things[0].masks[at] for at in (0, 5)})])
+    text = map_of(video, [Instance("", {at: things[0].masks[at] for at in (0, 5)})])
     assert "object 1 is in view from 0.00 s to 0.83 s." in text
     assert "to the right at 1.7 m/s" in text or "to the right at 1.6 m/s" in text
 

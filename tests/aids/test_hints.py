@@ -5,20 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fake_api import FakeApi, parts_of, text_of
+from shortcuts import row_with
 from tiny_sam2 import save_tiny_sam2
 
-from dynaeval.asking import Asking
-from dynaeval.dataset import Dataset
-from dynaeval.demo.dynbench import write_dynbench
-from dynaeval.demo.settings import Generate
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.benchmarks.dynbench.generator import write_dynbench
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
+from dynaeval.inference.asking import Asking
 from dynaeval.media.images import load_pictures
 from dynaeval.media.masks import read_mask
-from dynaeval.models.api import OpenAI
-from dynaeval.models.sam2 import Sam2
 from dynaeval.records import MaskFile
-from dynaeval.stages import hints, items, look
-from dynaeval.store import read_items
+from dynaeval.storage.results import read_items
+from dynaeval.workflow.stages import hints, items, look
 
 MASKS = Path("data/masks/shapes/shapes_0000")
 
@@ -30,12 +29,11 @@ def clip(in_scratch_folder):
 
 def prepared(narrowed=None, **settings):
     dataset = Dataset(name="d", benchmark="dynbench", path=Path("data"), **narrowed or {})
-    model = OpenAI(name="m", backend="openai", model="m", frames=3, **settings)
+    model = row_with(frames=3, **settings)
     items.run(dataset)
     if model.looks_first:
         look.run(model, dataset, 1)
-    segmenter = model.segmenter and Sam2(name="s", backend="sam2", model=model.segmenter)
-    hints.run(model, dataset, 1, segmenter, None)
+    hints.run(model, dataset, 1)
     return Asking(model, dataset)
 
 

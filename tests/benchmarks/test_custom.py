@@ -6,10 +6,10 @@ import pytest
 from openpyxl import Workbook
 from PIL import Image
 
-from dynaeval.audit import audit
-from dynaeval.dataset import Dataset
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
-from dynaeval.stages.items import checked_items
+from dynaeval.report.audit import audit
+from dynaeval.workflow.stages.items import checked_items
 
 OPTIONS = ("None", "NA", "007", "1.10")
 

@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 import dynaeval
-from dynaeval.benchmarks.choice import TASKS, split_options
-from dynaeval.benchmarks.dynamicvl import FILE_STEMS
-from dynaeval.dataset import Dataset
+from dynaeval.benchmarks.choice.reader import split_options
+from dynaeval.benchmarks.choice.tasks import TASKS
+from dynaeval.benchmarks.dynamicvl.reader import FILE_STEMS
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
-from dynaeval.stages.items import checked_items
+from dynaeval.workflow.stages.items import checked_items
 
 
 def items_of(benchmark, path, **settings):

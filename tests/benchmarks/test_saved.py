@@ -11,9 +11,9 @@ from PIL import Image
 from workflows import read_csv
 
 from dynaeval.benchmarks import benchmark_class
-from dynaeval.commands.score import score
+from dynaeval.benchmarks.common.predictions import export_replies
+from dynaeval.cli.score import score
 from dynaeval.errors import Problems, UserError
-from dynaeval.predictions import export_replies
 from dynaeval.records import Reply
 
 

@@ -9,10 +9,10 @@ from cluster.runs import executable
 from snakemake.utils import format as snakemake_format
 from workflows import ROOT
 
-from dynaeval.gpus import visible_gpus
 from dynaeval.models.api import OpenAI
 from dynaeval.models.api.azure import Azure
-from dynaeval.models.base import Predictions
+from dynaeval.models.gpus import visible_gpus
+from dynaeval.models.predictions import Predictions
 from dynaeval.models.sam2 import Sam2
 from dynaeval.models.transformers import Transformers
 from dynaeval.workflow.launch import shell_prefix
@@ -100,7 +100,7 @@ def test_which_jobs_need_no_queue_and_which_share_a_limit():
 
 def claimant(count):
     """A job of some other run on this machine, which holds its GPUs until its input closes."""
-    code = "from dynaeval.gpus import claim_gpus; print(*claim_gpus(), flush=True); open(0).read()"
+    code = "from dynaeval.models.gpus import claim_gpus; print(*claim_gpus(), flush=True); open(0).read()"
     names = {"JOB_GPUS": str(count), "JOB_GPU_LIST": "4,6,7", "PYTHONPATH": str(ROOT / "scripts")}
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen(

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from shortcuts import PUBLIC_BENCHMARKS, generate
 
 from dynaeval.benchmarks import benchmark_class
-from dynaeval.demo.chance import Dealer, Question, seeded, steps_around
-from dynaeval.demo.generate import WRITERS, generate
-from dynaeval.demo.settings import Generate
+from dynaeval.benchmarks.drawing.questions import Dealer, Question, seeded, steps_around
+from dynaeval.benchmarks.drawing.settings import Generate
 from dynaeval.errors import Problems, UserError
-from dynaeval.files import file_digest
+from dynaeval.storage.files import file_digest
 
 SMALL = Generate(count=1, pixels=64, dates=2, frames=4, objects=2)
 
@@ -26,7 +26,7 @@ def pictures(files):
     return {digest for name, digest in files.items() if "images/" in name or name.startswith("frames/")}
 
 
-@pytest.mark.parametrize("benchmark", WRITERS)
+@pytest.mark.parametrize("benchmark", PUBLIC_BENCHMARKS)
 def test_the_seed_and_split_decide_the_pictures(benchmark):
     first = drawn(benchmark, "first")
     assert drawn(benchmark, "again") == first
@@ -49,7 +49,7 @@ def test_the_readers_find_every_subset(benchmark, subsets, size):
 
 
 def test_other_benchmarks_are_refused():
-    with pytest.raises(UserError, match="generate: cannot draw custom"):
+    with pytest.raises(UserError, match="generate: Custom has no generator"):
         generate("custom", Path("data"), SMALL)
 
 

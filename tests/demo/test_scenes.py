@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
+from shortcuts import generate
 
-from dynaeval.demo.generate import generate
-from dynaeval.demo.paint import COLOURS, PLACES
-from dynaeval.demo.settings import Generate
+from dynaeval.benchmarks.drawing.paint import COLOURS, PLACES
+from dynaeval.benchmarks.drawing.settings import Generate
 
 SIZE = Generate(count=8, pixels=192)
 

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from shortcuts import generate
 
-from dynaeval.demo.generate import generate
-from dynaeval.demo.paint import COLOURS
-from dynaeval.demo.settings import Generate
-from dynaeval.demo.world import HALF_SIDE, RADIUS, WALL_Z, world_of
+from dynaeval.benchmarks.drawing.paint import COLOURS
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.benchmarks.dynbench.generator.world import HALF_SIDE, RADIUS, WALL_Z, world_of
 
 SIZE = Generate(count=8, pixels=160, frames=4, objects=3)
 CLIPS = pytest.mark.parametrize("number", range(SIZE.count))

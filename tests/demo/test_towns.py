@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from shortcuts import generate
 
-from dynaeval.demo.dynamicvl import draw_site
-from dynaeval.demo.generate import generate
-from dynaeval.demo.settings import Generate
-from dynaeval.records import COVERS
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.benchmarks.dynamicvl.generator import draw_site
+from dynaeval.benchmarks.dynamicvl.reader import COVERS
 
 SIZE = Generate(count=6, pixels=128, dates=4)
 

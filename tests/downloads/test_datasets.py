@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 from fake_hub import files_of, zipped
+from shortcuts import marker
 
-from dynaeval.downloads import archives
-from dynaeval.downloads.datasets import marker
-from dynaeval.downloads.fetch_dataset import fetch_dataset
 from dynaeval.errors import UserError
-from dynaeval.files import read_json, walk
+from dynaeval.storage import archives
+from dynaeval.storage.files import read_json, walk
+from dynaeval.workflow.stages import download
 
 SPLIT = {"eco_assessment.json": b"[]", "images/city/a.tif": b"pixels" * 500}
 CHOICE = {"perception/a/b/b.json": b"[]", "perception/a/b/images/1.png": b"1", "reasoning/c/d/d.json": b"[]"}
@@ -19,6 +19,10 @@ LOOSE = {
     "frames/davis/swan/1.jpg": b"1",
     "masks/davis/swan/0_obj1.png": b"m",
 }
+
+
+def fetch_dataset(benchmark, split):
+    download.run("dataset", f"{benchmark}/{split}")
 
 
 def under(folder, files):

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from dynaeval.checkpoints import Checkpoint
-from dynaeval.downloads.weights import files_to_load
 from dynaeval.errors import UserError
+from dynaeval.models.checkpoint_download import files_to_load
+from dynaeval.models.checkpoints import Checkpoint
 
 MODEL = {
     "config.json": b"{}",

@@ -15,7 +15,7 @@ from fake_api import FakeApi
 from PIL import Image
 from workflows import snakemake
 
-from dynaeval.cache import ReplyCache
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.api import OpenAI
 from dynaeval.models.transformers import Transformers
 from dynaeval.records import Clip, Picture, Reply, Request, Rle, RleMap

@@ -8,10 +8,14 @@ import msgspec
 import pytest
 from formats.sample import EXCHANGES, MODELS, SAMPLE
 
-from dynaeval import store
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import UserError
-from dynaeval.layout import ITEMS, JUDGEMENTS, REPLIES, SCORES, subset_file
+from dynaeval.inference.cache import ReplyCache
+from dynaeval.storage import results as store
+from dynaeval.storage.layout import subset_file
+
+ITEMS, REPLIES, JUDGEMENTS, SCORES = (
+    Path("results", name) for name in ("items", "replies", "judgements", "scores")
+)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.backend)

@@ -3,14 +3,16 @@ import re
 
 import pytest
 from fake_api import FakeApi, completion, error, text_of
+from shortcuts import row_with
 
 from dynaeval.benchmarks.custom import Custom
-from dynaeval.judging.criteria import as_tags, read_judgement
-from dynaeval.judging.judge import ATTEMPTS, answer_cases, check_cases, judge_cases
-from dynaeval.models.api import OpenAI
+from dynaeval.benchmarks.dynamicvl.templates import CRITERIA
+from dynaeval.config.dataset import Dataset
+from dynaeval.inference.judge import ATTEMPTS, Judge, answer_cases, check_cases
 from dynaeval.records import Judgement, Picture, Reply, TextItem
 from dynaeval.scoring.grades import check_judge, with_grades
 from dynaeval.scoring.items import score_items
+from dynaeval.scoring.reading.verdicts import as_tags, read_judgement
 from dynaeval.scoring.summary import summarise
 
 ITEMS = [
@@ -26,6 +28,10 @@ ITEMS = [
 ]
 
 
+class Graded(Custom):
+    criteria = CRITERIA
+
+
 def verdict(first, second=None):
     return json.dumps(
         {"TC": {"reason": "Why.", "grade": first}, "SA": {"reason": "", "grade": second or first}}
@@ -34,8 +40,8 @@ def verdict(first, second=None):
 
 def judged(respond, cases):
     with FakeApi(respond) as api:
-        return judge_cases(
-            OpenAI(name="j", backend="openai", model="m", base_url=api.url), list(cases)
+        return Judge(row_with(base_url=api.url), Dataset(name="d", benchmark="dynamicvl")).grade(
+            list(cases)
         ), api.calls
 
 
@@ -44,7 +50,7 @@ def rows_for(texts, respond):
     replies |= {("DTC", str(at)): Reply(text=text) for at, text in enumerate(texts)}
     judgements, calls = judged(respond, answer_cases(ITEMS, replies))
     scores = with_grades(score_items(ITEMS, replies), ITEMS, {"first": judgements, "second": judgements})
-    return {row.metric: row for row in summarise(scores, Custom.rollups)}, calls
+    return {row.metric: row for row in summarise(scores, Graded())}, calls
 
 
 def test_empty_and_missing_answers_get_0_without_a_call():
@@ -100,11 +106,13 @@ def test_the_check_tells_a_discerning_judge_from_a_flatterer():
 
 def test_saved_judgements_hold_tags():
     def grades(text):
-        return read_judgement(Judgement(id="1", subset="s", text=text), ("TC",), tagged=True).grades
+        return read_judgement(
+            Judgement(id="1", subset="s", text=text), {"TC": CRITERIA["TC"]}, tagged=True
+        ).grades
 
     sly = Judgement(
         id="1", subset="s", grades={"TC": 1}, reasons={"TC": "<temporal_coverage>5</temporal_coverage>"}
     )
-    assert grades(as_tags(sly)) == {"TC": 1}
+    assert grades(as_tags(sly, CRITERIA)) == {"TC": 1}
     assert grades("<temporal_coverage>35</temporal_coverage>") is None
-    assert grades(sly.reasons["TC"] + as_tags(sly)) is None
+    assert grades(sly.reasons["TC"] + as_tags(sly, CRITERIA)) is None

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from media.scenes import copied, ground, samples_of, save, shown, table_of
 from PIL import Image
 
-from dynaeval.dataset import Dataset
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
 from dynaeval.media.encoding import encoded
 from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.media.stretch import Percentiles
 from dynaeval.records import ChangeItem, Picture, RleMap
-from dynaeval.stages.items import checked_items
+from dynaeval.workflow.stages.items import checked_items
 
 
 def checked(*media, **settings):
@@ -201,7 +201,7 @@ def test_a_file_that_was_cut_short_is_found_by_the_check(name, dtype):
 
 def test_a_training_is_repeated_when_its_pixels_change():
     from dynaeval.models.change_detector import ChangeDetector
-    from dynaeval.stages.train import training_key
+    from dynaeval.workflow.stages.train import training_key
 
     Path("encoder").mkdir()
     Path("encoder/config.json").write_text("{}")
@@ -228,9 +228,9 @@ def test_percentiles_in_parts_are_numpys(seed, count, dtype):
 
 PEAKS = """
 import re, pathlib
-from dynaeval.dataset import Dataset
+from dynaeval.config.dataset import Dataset
 from dynaeval.media.images import load_pictures, picture_size
-from dynaeval.stages.items import checked_items
+from dynaeval.workflow.stages.items import checked_items
 
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])

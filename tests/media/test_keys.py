@@ -9,9 +9,9 @@ import pytest
 from media.scenes import copied, ground, samples_of, save, save_video
 from PIL import Image
 
-from dynaeval.files import digest
 from dynaeval.media.content import content_of
 from dynaeval.models.chat import stills_only
+from dynaeval.storage.files import digest
 
 
 def saved_by_pillow(name, values):
@@ -92,7 +92,7 @@ RECORDED = {
 def key_and_view(media, **settings):
     """Names stand for the files' bytes, and a video's pixels are left out: both vary with the encoder."""
     samples = samples_of(*media, **settings)
-    context = samples.prompter.shown(samples.items[0])
+    context = samples.builder.request(samples.items[0]).context
     key = digest([content_of(part, lambda path: Path(path).name) for part in context])
     view = [part if isinstance(part, str) else part.index for part in stills_only(context)]
     if not media[0].endswith((".mp4", ".mkv", ".avi")):

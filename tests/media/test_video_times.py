@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from media.scenes import FILES, copied, samples_of, save_video
 
-from dynaeval.aids.cognitive_map import CognitiveMap
+from dynaeval.config.templates import TEMPLATES
+from dynaeval.inference.aids.cognitive_map import CognitiveMap
 from dynaeval.media.content import content_of
 from dynaeval.media.video import clip_of, sample_positions, video_from_file
 from dynaeval.models.chat import clip_as_stills
-from dynaeval.prompts.templates import TEMPLATES
 from dynaeval.records import Request
 
 
@@ -69,10 +69,10 @@ def test_transformers_is_told_the_true_times(video):
 
     def prepared(family):
         checkpoint = str(tiny.save_checkpoint(family.__name__, family=family))
-        prompter = Transformers(name="m", backend="transformers", model=checkpoint).load().prompter
+        encoder = Transformers(name="m", backend="transformers", model=checkpoint).load().encoder
         clip = clip_of(video, sample_positions(video, 6))
-        group = prompter.prepare([Request(id="1", kind="text", context=(clip,), text="?")])
-        return prompter.tokenizer.decode(group.tokens[0]), group.inputs_for("?")
+        group = encoder.prepare([Request(id="1", kind="text", context=(clip,), text="?")])
+        return encoder.tokenizer.decode(group.tokens[0]), group.inputs_for("?")
 
     prompt, _ = prepared(tiny.qwen3_vl)
     assert all(f"<{middle}.0 seconds>" in prompt for middle in (1, 5, 9))  # of each pair of frames

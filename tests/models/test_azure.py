@@ -4,10 +4,10 @@ import pytest
 from fake_api import FakeApi, error, text_of
 from msgspec.structs import replace
 
-from dynaeval.cache import ReplyCache
-from dynaeval.judging.criteria import schema_for
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.api.azure import DEFAULT_API_VERSION, Azure
 from dynaeval.records import Request
+from dynaeval.scoring.reading.verdicts import schema_for
 
 REQUESTS = [Request(id=text, kind="text", context=(), text=text) for text in ("fine", "filtered")]
 

@@ -13,20 +13,23 @@ import transformers
 import yaml
 from PIL import Image
 from safetensors.torch import load_file
+from shortcuts import generate
 
+from dynaeval.benchmarks.drawing.settings import Generate
 from dynaeval.benchmarks.dynamicvl import DynamicVL
-from dynaeval.config import Config, parse_settings
-from dynaeval.demo.generate import generate
-from dynaeval.demo.settings import Generate
+from dynaeval.benchmarks.dynamicvl.reader import COVERS
+from dynaeval.config import Config
+from dynaeval.config.loading import parse_settings
+from dynaeval.config.rows import ModelRow
 from dynaeval.errors import Problems, UserError
-from dynaeval.files import write_records
-from dynaeval.media.masks import CHANGE_CODES, encode_map, read_map, read_mask
+from dynaeval.media.masks import change_codes, encode_map, read_map, read_mask
 from dynaeval.models.change_detector import ChangeDetector, predict
 from dynaeval.models.change_detector.crops import Crops
 from dynaeval.models.change_detector.network import NO_LABEL, Network, codes_of, loss
 from dynaeval.records import ChangeItem, Picture, Request
-from dynaeval.stages.train import TRAININGS, run, training_key
-from dynaeval.store import items_file
+from dynaeval.storage.files import write_records
+from dynaeval.storage.results import items_file
+from dynaeval.workflow.stages.train import TRAININGS, run, training_key
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config/examples/change_detection.yaml"
@@ -43,6 +46,7 @@ CONFIGS = {
     "dinov3": transformers.DINOv3ViTConfig(**TINY, intermediate_size=64, num_register_tokens=4),
     "vit": transformers.ViTConfig(**TINY, intermediate_size=64),
 }
+CHANGE_CODES = change_codes(5)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +70,7 @@ def detector(encoders):
 
 
 def train(model):
-    run(model)
+    run(ModelRow(source=model))
 
 
 def towns(split, count):
@@ -183,7 +187,7 @@ def test_settings_encoder_images_and_labels_each_make_another_training(detector,
 @pytest.mark.parametrize("encoder", ["dinov2", "registers", "dinov3"])
 def test_the_encoder_starts_from_its_checkpoint(detector, encoder):
     model, image = detector(encoder), torch.rand(1, 3, 32, 32)
-    ours = Network(Path(model.model), model).encoder(image).feature_maps[-1].flatten(2).mT
+    ours = Network(Path(model.model), model, 5).encoder(image).feature_maps[-1].flatten(2).mT
     theirs = transformers.AutoModel.from_pretrained(model.model)(image).last_hidden_state[:, -16:]
     assert torch.allclose(ours, theirs, atol=1e-5)
 
@@ -191,7 +195,7 @@ def test_the_encoder_starts_from_its_checkpoint(detector, encoder):
 @pytest.mark.parametrize("rate", [0, 1e-3])
 def test_a_learning_rate_of_zero_freezes_the_encoder(detector, pairs, rate):
     train(model := detector(encoder_learning_rate=rate))
-    trained, first = load_file(model.weights), Network(Path(model.model), model).encoder.state_dict()
+    trained, first = load_file(model.weights), Network(Path(model.model), model, 5).encoder.state_dict()
     assert all(trained[f"encoder.{name}"].equal(tensor) for name, tensor in first.items()) == (rate == 0)
 
 
@@ -202,7 +206,11 @@ def test_crops_turn_images_and_labels_together(side):
     Image.fromarray(codes + 100).save("after.png")
     media = (Picture("before.png"), Picture("after.png"))
     crops = Crops(
-        [ChangeItem(id="", subset="", group="", media=media, change=encode_map(codes))], side, 80, 0, None
+        [ChangeItem(id="", subset="", group="", media=media, change=encode_map(codes), classes=COVERS)],
+        side,
+        80,
+        0,
+        None,
     )
     for number in range(len(crops)):
         (before, after), labels = crops[number].values()
@@ -220,6 +228,7 @@ def test_windows_put_every_pixel_back_in_its_place(shape):
         return {"logits": logits_for(pairs[:, 0, :, :, 0])}
 
     reads_codes_off_the_image.window = 32
+    reads_codes_off_the_image.channels = logits_for(torch.zeros(1, 1, 1, dtype=torch.uint8)).shape[1]
     codes = np.random.default_rng(0).choice(CHANGE_CODES, shape).astype(np.uint8)
     pair = np.tile(codes[None, :, :, None], (2, 1, 1, 3))
     assert (predict.predict(reads_codes_off_the_image, pair, torch.float32, 3) == codes).all()

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 from speed import clip_rows
 from tokenizers.pre_tokenizers import ByteLevel
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import UserError
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.clip import Clip
-from dynaeval.models.clip_matching import statements
+from dynaeval.models.clip.matching import statements
 from dynaeval.records import ChoiceItem, Picture, Request, TextItem, Video
 
 NETWORK = {

@@ -12,8 +12,8 @@ from fake_api import FakeApi, Response, completion, error, parts_of, text_of
 from PIL import Image
 from pydantic import ValidationError
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered, UserError
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.media.images import load_pictures
 from dynaeval.models.api import OpenAI, completions
 from dynaeval.records import Clip, Picture, Reply, Request

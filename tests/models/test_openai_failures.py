@@ -8,10 +8,11 @@ import pytest
 from fake_api import FakeApi, Response, completion, error, text_of
 from pydantic import ValidationError
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.api import OpenAI
 from dynaeval.records import Reply, Request
+from dynaeval.settings import Effect
 
 TOKEN = "f3A9c1D7e5B2a8C4d6E0"
 QUICKLY = {"retry-after-ms": "1"}
@@ -275,7 +276,13 @@ def test_an_address_keeps_its_replies_when_it_moves_to_the_environment(monkeypat
     assert model.outside_state() != before
 
 
-def test_only_what_changes_a_reply_or_its_cost_is_a_reply_setting():
-    running = {"concurrency": 2, "timeout": 3, "retries": 0, "api_key_env": "KEY"}
-    assert model_at(None, **running).reply_settings() == model_at(None).reply_settings()
-    assert "prices" in model_at(None, prices={"input": 1, "output": 1}).reply_settings()
+def test_how_calls_are_made_and_priced_changes_no_reply():
+    running = {
+        "concurrency": 2,
+        "timeout": 3,
+        "retries": 0,
+        "api_key_env": "KEY",
+        "prices": {"input": 1, "output": 1},
+    }
+    assert model_at(None, **running).without(Effect.RUNNING) == model_at(None).without(Effect.RUNNING)
+    assert "image_format" in model_at(None, image_format="jpeg").without(Effect.RUNNING)

@@ -10,8 +10,8 @@ import pytest
 from fake_api import FakeApi, completion, error, parts_of, text_of
 from PIL import Image
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.api import OpenAI, weights
 from dynaeval.records import Picture, Request
 

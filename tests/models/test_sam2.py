@@ -8,14 +8,14 @@ from tiny_sam2 import HEIGHT, WIDTH, noise, save_frames, save_lossless_video, sa
 from torch.nn.functional import interpolate, scaled_dot_product_attention
 from transformers import Sam2Model, Sam2VideoModel, Sam2VideoProcessor
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered, UserError
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.media.masks import read_mask
 from dynaeval.media.video import clip_of, video_from_file, video_from_folder
-from dynaeval.models import sam2_tracker
 from dynaeval.models.sam2 import Sam2
-from dynaeval.models.sam2_attention import attend_in_blocks
-from dynaeval.models.sam2_tracker import EncodedFrame, Track, Tracker
+from dynaeval.models.sam2 import tracker as sam2_tracker
+from dynaeval.models.sam2.attention import attend_in_blocks
+from dynaeval.models.sam2.tracker import EncodedFrame, Track, Tracker
 from dynaeval.records import Picture, Request
 
 LEFT, RIGHT = (0.125, 0.25, 0.5, 0.75), (0.5, 0.125, 0.875, 0.5)

@@ -17,8 +17,8 @@ from pydantic import ValidationError
 from safetensors.torch import load_file, save_file
 from speed.transformers_rows import our_replies, plain_replies
 
-from dynaeval.cache import ReplyCache
 from dynaeval.errors import Unanswered, UserError
+from dynaeval.inference.cache import ReplyCache
 from dynaeval.models.chat import GREEDY
 from dynaeval.models.transformers import Transformers
 from dynaeval.records import Clip, Picture, Request
@@ -58,7 +58,7 @@ def reply_to(model, request):
 
 
 def prompt_of(engine, request):
-    return engine.prompter.prepare([request]).tokens[0]
+    return engine.encoder.prepare([request]).tokens[0]
 
 
 def prompt_text(engine, request):
@@ -158,7 +158,7 @@ def test_eight_frames_of_a_minute_span_the_minute():
     qwen3 = prompt_text(model_of(tiny.qwen3_vl).load(), ask(clip()))
     assert "<4.3 seconds>" in qwen3  # each time is the middle of two frames
     assert "<55.7 seconds>" in qwen3
-    qwen25 = model_of(tiny.qwen2_5_vl).load().prompter.prepare([ask(clip())]).stem
+    qwen25 = model_of(tiny.qwen2_5_vl).load().encoder.prepare([ask(clip())]).prefix
     assert qwen25["second_per_grid_ts"].tolist() == pytest.approx([60 / 4])
     assert "Frame at 59.97 s:" in prompt_text(model_of(tiny.gemma3).load(), ask(clip()))
 
@@ -315,7 +315,7 @@ def test_constrained_replies_are_the_same_in_a_batch_as_through_generate(monkeyp
     ]
     engine = model_of(tiny.llama).load()
     batched = our_replies(engine, requests)
-    monkeypatch.setattr("dynaeval.models.transformers.sharing.DECODERS", set())
+    monkeypatch.setattr("dynaeval.models.transformers.prefix_cache.DECODERS", set())
     assert our_replies(engine, requests) == batched
 
 

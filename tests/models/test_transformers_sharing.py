@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from PIL import Image
 from speed.transformers_rows import our_replies, plain_generate, plain_replies
 
-from dynaeval.models.transformers import Transformers, inputs, sharing
+from dynaeval.models.transformers import Transformers, inputs, prefix_cache
 from dynaeval.models.transformers import engine as engine_module
-from dynaeval.models.transformers.draft import Draft
+from dynaeval.models.transformers.decoding import DecodingState
 from dynaeval.records import Clip, Picture, Request
 
 SHARING = [
@@ -75,11 +75,11 @@ def calls_of(monkeypatch, owner, name):
 
 def our_logits(engine, requests):
     with pytest.MonkeyPatch.context() as patch:
-        calls = calls_of(patch, Draft, "extend")
+        calls = calls_of(patch, DecodingState, "extend")
         our_replies(engine, requests)
     logits = defaultdict(list)
-    for (draft, row), _ in calls:
-        logits[draft.request].append(row)
+    for (state, row), _ in calls:
+        logits[state.request].append(row)
     return {request: torch.stack(rows) for request, rows in logits.items()}
 
 
@@ -95,20 +95,20 @@ def test_one_batch_over_several_media_gives_the_plain_logits(load, family, monke
     requests = [one for media in ("image", "series", "video") for one in ask(context_of(media))] + ask(())
     steps = calls_of(monkeypatch, engine_module, "step")
     assert_plain_logits(load(family), requests)
-    assert len({branch.stem for branch in steps[0][0][1]}) == 4
+    assert len({sequence.prefix for sequence in steps[0][0][1]}) == 4
 
 
 @pytest.mark.parametrize("media", ["series", "video"])
 @pytest.mark.parametrize("family", SHARING)
 def test_media_are_decoded_preprocessed_and_encoded_once(load, family, media, monkeypatch):
     engine = load(family, batch_size=2)
-    processor, encoded = engine.prompter.processor, []
+    processor, encoded = engine.encoder.processor, []
     tower = engine.model.get_encoder("image")
     assert tower is not engine.model
     tower.register_forward_hook(lambda *_: encoded.append(1))
     decoded = calls_of(monkeypatch, inputs, "load_pictures")
     preprocessed = [
-        calls_of(monkeypatch, getattr(processor, key), "preprocess") for key in engine.prompter.preprocessors
+        calls_of(monkeypatch, getattr(processor, key), "preprocess") for key in engine.encoder.preprocessors
     ]
     our_replies(engine, ask(context_of(media)))
     assert (len(decoded), sum(map(len, preprocessed)), len(encoded)) == (1, 1, 1)
@@ -125,7 +125,7 @@ def test_text_models_give_the_plain_logits(load, family):
 
 def test_a_template_that_puts_media_last_gives_the_plain_logits(load):
     engine = load(tiny.qwen2_5_vl)
-    engine.prompter.processor.chat_template = tiny.QWEN_TEMPLATE.replace(
+    engine.encoder.processor.chat_template = tiny.QWEN_TEMPLATE.replace(
         "in message.content", "in message.content[::-1]"
     )
     assert_plain_logits(engine, ask(context_of("series")))
@@ -166,15 +166,15 @@ def test_a_short_and_a_long_prompt_on_different_images_in_one_batch(load):
 
 def test_a_prefix_is_stored_once_and_few_are_kept(load, monkeypatch):
     """Long prefixes wait for earlier ones to finish, however many groups there are."""
-    alive, most, real = weakref.WeakSet(), [], sharing.prefill
+    alive, most, real = weakref.WeakSet(), [], prefix_cache.prefill
 
     def prefill(*args):
-        alive.add(stem := real(*args))
+        alive.add(prefix := real(*args))
         most.append(len(alive))
-        return stem
+        return prefix
 
     monkeypatch.setattr(engine_module, "prefill", prefill)
-    monkeypatch.setattr(engine_module, "STEM_TOKENS_A_PLACE", 32)
+    monkeypatch.setattr(engine_module, "KV_CACHE_TOKENS_PER_SLOT", 32)
     requests = [one for site in range(8) for one in ask((f"{site} " * 100,), {"Why?": 4, "How?": 4})]
     assert len(our_replies(load(tiny.llama), requests)) == 16
     assert (len(most), max(most)) == (8, 2)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from dynaeval.files import write_json
 from dynaeval.models.families import family_of
+from dynaeval.storage.files import write_json
 
 
 @pytest.mark.parametrize(

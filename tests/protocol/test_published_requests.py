@@ -1,14 +1,15 @@
 import pytest
 from fake_hub import MADE_UP_RELEASES, FakeHub, publish_releases
 from msgspec.structs import replace
+from shortcuts import builder_for
 
+from dynaeval.benchmarks.choice.release import SOURCE
+from dynaeval.benchmarks.common.source_files import MIRROR_VARIABLE
+from dynaeval.benchmarks.dynamicvl import DynamicVL
 from dynaeval.errors import UserError
-from dynaeval.files import write_atomically
-from dynaeval.models import backend_class
-from dynaeval.prompts.requests import Prompter
-from dynaeval.protocol import sources
-from dynaeval.protocol.requests import published_judge_prompt, published_request
-from dynaeval.records import BoxItem, ChoiceItem, Clip, MaskItem, Picture, TextItem, Video
+from dynaeval.inference.aids.hints import Hint
+from dynaeval.records import BoxItem, ChoiceItem, Clip, MaskItem, Picture, Rle, TextItem, Video
+from dynaeval.storage.files import write_atomically
 
 OLD, NEW, STILL = Picture("a.tif", "2010"), Picture("b.tif", "2020"), Picture("c.png")
 BASE = {"id": "1", "group": "g"}
@@ -18,7 +19,9 @@ MOTION = ChoiceItem(
     **ASKED, subset="Inter-Object", media=Video("v.mp4", 40), metadata={"options": ["A. up", "B. down"]}
 )
 TASK = ChoiceItem(**ASKED, subset="", media=(STILL,), metadata={"question": "Why {x} <image>?\nA.up\nB.down"})
-CAPTION = TextItem(**BASE, subset="RCC", media=(OLD, NEW), reference="{truth}", criteria=("TC",))
+CAPTION = TextItem(
+    **BASE, subset="RCC", media=(OLD, NEW), reference="{truth}", criteria=("TC",), template="RCC"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -28,10 +31,7 @@ def releases(in_scratch_folder):
 
 
 def ask(benchmark, item, model="lab/plain", backend="vllm", **settings):
-    model = backend_class(backend)(name="m", backend=backend, model=model, **settings)
-    limits = dict.fromkeys(("choice", "text", "box", "mask"), 7)
-    prompter = Prompter(frames=model.frames, max_new_tokens=limits, makes_masks=model.makes_masks)
-    return published_request(benchmark, item, model, prompter.request(item))
+    return builder_for(benchmark, "published", model=model, backend=backend, **settings).request(item)
 
 
 def test_a_series_comes_between_the_instructions_and_the_question():
@@ -120,20 +120,20 @@ def test_a_models_own_limit_holds():
 
 
 def test_the_judges_prompt_keeps_text_as_text():
-    assert published_judge_prompt(CAPTION, "{0}") == "GRADE RCC: {0} AGAINST {truth}"
+    assert DynamicVL.release.judge_prompt(CAPTION, "{0}") == "GRADE RCC: {0} AGAINST {truth}"
 
 
 def test_a_prompt_that_is_computed_is_refused_not_run():
-    sources.CHOICE.local.write_text("SYSTEM_PROMPT_4 = str(1 / 0)")
+    SOURCE.local.write_text("SYSTEM_PROMPT_4 = str(1 / 0)")
     with pytest.raises(UserError, match="holds no prompt `SYSTEM_PROMPT_4`"):
         ask("choice", TASK)
 
 
 def test_only_python_source_is_kept(monkeypatch):
-    file = sources.CHOICE
+    file = SOURCE
     file.local.unlink()
     with FakeHub() as hub:
-        monkeypatch.setenv(sources.MIRROR_VARIABLE, f"{hub.url}/raw")
+        monkeypatch.setenv(MIRROR_VARIABLE, f"{hub.url}/raw")
         with pytest.raises(UserError, match=r"cannot fetch .*404"):
             file.fetch()
         hub.raw[file.address] = b"<html>Please log in</html>"
@@ -145,13 +145,24 @@ def test_only_python_source_is_kept(monkeypatch):
     assert ask("choice", TASK).text.startswith("OF FOUR")
 
 
-def test_aids_reach_the_model():
-    def with_aids(benchmark, item, context, *aids):
-        model = backend_class("vllm")(name="m", backend="vllm", model="a/b", aids=[*aids], segmenter="a/c")
-        ours = replace(Prompter().request(item), context=context, text="THINK FIRST")
-        return published_request(benchmark, item, model, ours)
+def test_aids_work_under_the_published_protocol():
+    tinted = Hint("", objects=("the car",), tinted={39: (Rle((1, 1), "01"),)})
+    request = builder_for("dynbench", "published", aids="masks", masks_from="truth", frames=2).request(
+        MOTION, tinted
+    )
+    clip, legend = request.context
+    assert (clip.positions, "the car in red" in legend, request.text.endswith("LETTER")) == (
+        (0, 39, 39),
+        True,
+        True,
+    )
+    request = builder_for("dynamicvl", "published", aids=["caption", "cot"]).request(
+        SERIES, Hint("", "Roofs.")
+    )
+    assert request.context[-3:] == ("IN 2020=", NEW, "A description of the above: Roofs.\n")
+    assert ("Reason step by step" in request.text, request.max_new_tokens) == (True, 128 + 1024)
 
-    drawn = (Clip((STILL,), (0,), 40), "LEGEND")
-    assert with_aids("dynbench", MOTION, drawn, "masks").context == drawn
-    request = with_aids("dynamicvl", SERIES, ("ours", OLD, "ours", NEW, "CAPTION"), "caption", "cot")
-    assert (request.context[-3:], request.text) == (("IN 2020=", NEW, "CAPTION"), "THINK FIRST")
+
+def test_the_releases_limit_is_never_raised():
+    assert not ask("choice", TASK).soft_limit
+    assert builder_for("choice").request(TASK).soft_limit

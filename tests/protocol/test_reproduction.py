@@ -1,17 +1,22 @@
 import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
+from shortcuts import PUBLIC_BENCHMARKS
+from workflows import read_csv
 
-from dynaeval.dataset import Dataset
+from dynaeval.benchmarks import benchmark_class
+from dynaeval.benchmarks.common.release import PublishedScore
+from dynaeval.config import Config
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import Problems
-from dynaeval.models import backend_class
-from dynaeval.models.base import Entry
 from dynaeval.models.families import family_of
-from dynaeval.protocol.papers import PAPERS, Published, paper_rows, published_figures
-from dynaeval.protocol.reproduction import is_right_as_published, reproduce
 from dynaeval.records import BoxItem, ChoiceItem, Reply
-from dynaeval.scoring.items import score_items
+from dynaeval.storage.files import write_records
+from dynaeval.storage.results import items_file, write_by_subset
+from dynaeval.workflow.stages import reproduction, score
 
 ITEM = ChoiceItem(id="0", subset="", group="0", media=(), options=("Top Right", "Top Left", "No"), answer="B")
 SEVERAL = replace(ITEM, several=True, answer="AC")
@@ -48,8 +53,8 @@ PLAIN, VST, SSRL = "plain", "VST-7B-RL", "Spatial-SSRL-7B"
     ],
 )
 def test_each_release_reads_with_its_faults(benchmark, item, model, right, wrong):
-    family = family_of(model)
-    passed = [t for t in right + wrong if is_right_as_published(benchmark, item, Reply(text=t), family)]
+    release = benchmark_class(benchmark).release
+    passed = [text for text in right + wrong if release.is_right(item, text, family_of(model).name)]
     assert passed == right
 
 
@@ -58,23 +63,23 @@ def test_choices_rule_gives_the_verdicts_that_its_authors_saved(samples):
     items = {item.id: item for item in items}
     files = (samples / "predictions/choice-qwen2-vl-7b").rglob("*.json")
     saved = [record for file in files for record in json.loads(file.read_text())]
-    replies = [(items[record["id"]], Reply(text=record["response"])) for record in saved]
-    verdicts = [is_right_as_published("choice", *pair, family_of(PLAIN)) for pair in replies]
+    release = benchmark_class("choice").release
+    verdicts = [release.is_right(items[record["id"]], record["response"], PLAIN) for record in saved]
     assert verdicts == [record["result"] for record in saved]
     assert set(verdicts) == {True, False}
 
 
 def test_every_published_column_has_a_name_of_ours():
-    for benchmark, paper in PAPERS.items():
-        assert paper_rows(benchmark)[0].keys() - paper.columns.keys() == {"model"}
-    assert ("SII", "accuracy_without_vg") in [
-        one.figure for one in published_figures("choice", Entry(name="remoteclip", backend="clip"))
-    ]
+    for benchmark in PUBLIC_BENCHMARKS:
+        release = benchmark_class(benchmark).release
+        assert read_csv(release.published_file)[0].keys() - release.columns.keys() == {"model"}
+    published = benchmark_class("choice").release.published_scores("remoteclip")
+    assert ("SII", "accuracy_without_vg") in [found.key for found in published]
 
 
-def test_a_figure_lies_in_an_interval_if_it_rounds_from_there():
-    assert Published("", ("", ""), "0.614").lies_in(0.5, 0.6136)
-    assert not Published("", ("", ""), "0.614").lies_in(0.5, 0.6134)
+def test_a_score_lies_in_an_interval_if_it_rounds_from_there():
+    assert PublishedScore("", ("", ""), "0.614").lies_in(0.5, 0.6136)
+    assert not PublishedScore("", ("", ""), "0.614").lies_in(0.5, 0.6134)
 
 
 def lines(benchmark, subsets, texts, published=True, dataset=None, **settings):
@@ -83,17 +88,21 @@ def lines(benchmark, subsets, texts, published=True, dataset=None, **settings):
         for at, text in enumerate(texts):
             items[subset, str(at)] = replace(ITEM, id=str(at), group=f"{subset}{at}", subset=subset)
             replies[subset, str(at)] = Reply(id=str(at), text=text or "", status="ok" if text else "refused")
-    model = backend_class("vllm")(name="mine", backend="vllm", model="lab/model", **settings)
-    dataset = Dataset(name="d", benchmark=benchmark, **dataset or {})
-    scores = score_items(list(items.values()), replies)
-    return list(reproduce(model, dataset, items, replies, scores, published, []))
+    model = {"name": "mine", "backend": "vllm", "model": "lab/model", **settings}
+    datasets = [{"name": "d", "benchmark": benchmark, **(dataset or {})}]
+    config = Config(datasets=datasets, models=[model], protocol="published" if published else "default")
+    write_records(items_file("d"), items.values())
+    write_by_subset(Path("results/replies/mine/d"), ((key[0], reply) for key, reply in replies.items()), {})
+    score.run("mine", config.datasets[0], {})
+    reproduction.run(config)
+    return [SimpleNamespace(**line) for line in read_csv("results/tables/reproduction.csv")]
 
 
 def test_the_two_rules_stand_side_by_side():
     texts = ["B"] * 72 + ["**B**"] * 20 + ["A"] * 4 + [None] * 4
     [line] = lines("choice", ["image_modality"], texts, published_as="Qwen2-VL-7B", gpus=2)
-    assert (line.published, line.their_rule, line.our_rule, line.n) == ("0.720", 0.72, 0.92, 100)
-    assert (line.their_rule_holds_published, line.our_rule_holds_published) == (True, False)
+    assert (line.published, line.their_rule, line.our_rule, line.n) == ("0.720", "0.72", "0.92", "100")
+    assert (line.their_rule_holds_published, line.our_rule_holds_published) == ("True", "False")
     assert (line.differences, line.source) == ("", "arXiv 2411.18145")
     assert lines("choice", ["image_modality"], texts) == []
 

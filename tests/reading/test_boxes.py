@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dynaeval.errors import UserError
-from dynaeval.reading.box_scale import with_box_scale
-from dynaeval.reading.boxes import read_boxes
 from dynaeval.records import BoxItem, Picture, Reply
+from dynaeval.scoring.reading.box_scale import with_box_scale
+from dynaeval.scoring.reading.boxes import read_boxes
 
 BOX = (0.1, 0.2, 0.3, 0.4)
 

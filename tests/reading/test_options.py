@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynaeval.reading.options import read_options
+from dynaeval.scoring.reading.options import read_options
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("replies.jsonl").read_text().splitlines()]
 LAND = ["Farmland", "A harbour", "Forest", "None"]

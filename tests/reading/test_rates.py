@@ -1,6 +1,6 @@
 import pytest
 
-from dynaeval.reading.rates import read_rates
+from dynaeval.scoring.reading.rates import read_rates
 
 FIRST, SECOND = "from 2006 to 2009", "from 2009 to 2011"
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import PurePath
 from statistics import fmean
 
-from dynaeval.reading.options import read_options
+from dynaeval.scoring.reading.options import read_options
 
 
 def replies_by_model(archive):

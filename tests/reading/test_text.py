@@ -1,6 +1,6 @@
 import pytest
 
-from dynaeval.reading.text import final_text, has_finished_thinking, is_still_thinking
+from dynaeval.scoring.reading.text import final_text, has_finished_thinking, is_still_thinking
 
 THOUGHTS = [
     ("<think>", "</think>", ""),

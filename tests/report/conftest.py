@@ -10,7 +10,7 @@ from PIL import Image
 from report.scripted import KEY, MARKUP, ODD_SUBSET, config_of, generated, scripted
 from workflows import snakemake
 
-from dynaeval.report.csv_files import write_csv
+from dynaeval.storage.csv_files import write_csv
 
 
 def own_questions():

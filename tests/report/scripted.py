@@ -4,12 +4,12 @@ import random
 from pathlib import Path
 
 import numpy as np
+from shortcuts import generate
 
-from dynaeval.dataset import Dataset
-from dynaeval.demo.generate import generate
-from dynaeval.demo.settings import Generate
+from dynaeval.benchmarks.common.saved_judgements import write_saved_judgements
+from dynaeval.benchmarks.drawing.settings import Generate
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import Problems
-from dynaeval.judging.saved import write_saved_judgements
 from dynaeval.media.masks import encode, encode_map, read_map, read_mask
 from dynaeval.records import Judgement, Reply
 
@@ -69,7 +69,7 @@ def scripted(name, skill, datasets, kinds=("choice", "box", "text", "mask", "cha
         ]
         Dataset(**block).reader.write_saved(folder, answered)
         judgements = [judgement_of(item, reply, chance) for item, reply in answered if item.kind == "text"]
-        write_saved_judgements(folder, JUDGE, judgements)
+        write_saved_judgements(Dataset(**block).reader, folder, JUDGE, judgements)
     return {"name": name, "backend": "predictions", "path": str(folder), "boxes": "thousandths"}
 
 

@@ -4,21 +4,23 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from fake_api import FakeApi, completion, error, text_of
 from projects import dynaeval, key_of, number_in, saved, served, write_questions
 from report.scripted import generated
 from workflows import read_csv, scores_table, snakemake
 
+from dynaeval.benchmarks.common.tables import under
 from dynaeval.benchmarks.custom import Custom
 from dynaeval.config import Config
-from dynaeval.records import ChoiceItem, Reply, Row
+from dynaeval.records import ChoiceItem, Reply
 from dynaeval.report.figures.canvas import labels_of
 from dynaeval.report.grid import Grid, grids_of
 from dynaeval.report.results import Results
-from dynaeval.report.shapes import under
 from dynaeval.scoring.coverage import rows_and_caveats
 from dynaeval.scoring.items import score_items
+from dynaeval.scoring.scheme import Scheme
 
 OVERALL = "own Overall accuracy"
 
@@ -200,9 +202,15 @@ def test_questions_that_a_model_was_never_asked_are_left_out_and_noted():
 
 
 def test_values_that_differ_by_rounding_tie():
-    values = {"a": 0.6, "b": 0.5999999999999999, "c": 0.5}
-    models = {name: [Row("s", "accuracy", value, 0, 1, 1, 0, 0, 0)] for name, value in values.items()}
-    config = Config(datasets=[write_questions(1)], models=[saved("a")])
-    notes, competing = {name: [] for name in values}, {(name, 0) for name in values}
-    table = Grid(config.datasets[0], under("s", "accuracy"), models, {}, [], notes, competing).table("")
-    assert [row[1].bold for row in table.rows] == [True, True, False]
+    columns = pd.MultiIndex.from_product([["value", "competes"], [0]])
+    cells = pd.DataFrame([[0.6, 1], [0.5999999999999999, 1], [0.5, 1]], columns=columns)
+    grid = Grid(
+        None,
+        under("s", "accuracy"),
+        [Scheme().metric("accuracy")],
+        cells,
+        pd.DataFrame(columns=[0], dtype=float),
+        [],
+        {},
+    )
+    assert list(grid.best()[0]) == [True, True, False]

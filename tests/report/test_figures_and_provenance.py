@@ -6,15 +6,14 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from PIL import Image
 from report.scripted import KEY
+from shortcuts import row_with
 
-from dynaeval.files import write_json
 from dynaeval.media.masks import encode
-from dynaeval.models.clip import Clip
-from dynaeval.models.sam2 import Sam2
 from dynaeval.records import MaskItem, Picture, Reply
 from dynaeval.report.colours import MASK_COLOURS
 from dynaeval.report.figures.overlays import OPACITY, mask_lines
-from dynaeval.report.provenance import about_entry
+from dynaeval.report.provenance import about_row
+from dynaeval.storage.files import write_json
 
 
 def test_each_dataset_has_its_figures_in_both_formats(results):
@@ -58,14 +57,11 @@ def test_provenance_has_versions_settings_and_prompts_but_no_key(results):
 
 def test_weights_are_recorded_by_commit_or_by_content():
     Path("mine").mkdir()
-    model, segmenter = (
-        Clip(name="a", backend="clip", model="mine"),
-        Sam2(name="a", backend="sam2", model="org/sam"),
-    )
-    write_json(segmenter.checkpoint.pin, {"commit": "abc"})
+    row = row_with(backend="transformers", model="mine", segmenter="org/sam")
+    write_json(row.segmenter.checkpoint.pin, {"commit": "abc"})
     found = []
     for content in ("one", "retrained"):
         Path("mine/model.safetensors").write_text(content)
-        found.append(about_entry(model, [segmenter])["weights"])
+        found.append(about_row(row)["weights"])
     assert found[0]["org/sam"] == "abc"
     assert found[0]["mine"] != found[1]["mine"]

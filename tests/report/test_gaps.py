@@ -10,7 +10,7 @@ from dynaeval.config import Config
 
 
 def stage(name, *arguments):
-    import_module(f"dynaeval.stages.{name}").run(*arguments)
+    import_module(f"dynaeval.workflow.stages.{name}").run(*arguments)
 
 
 def report_on(datasets, models, subsets):
@@ -21,7 +21,7 @@ def report_on(datasets, models, subsets):
     stage("audit", dataset)
     for model in config.models:
         stage("replies", model, dataset, [])
-        stage("judge", config.judges[0], model, dataset.name, False)
+        stage("judge", config.judges[0], model, dataset, "default")
         stage("score", model.name, dataset, {JUDGE: True})
     for name in ("tables", "figures", "provenance", "report"):
         stage(name, config)

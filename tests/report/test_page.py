@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from report.scripted import MARKUP, ODD_SUBSET
 
 from dynaeval.media.masks import encode
-from dynaeval.store import read_scores
+from dynaeval.storage.results import read_scores
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")

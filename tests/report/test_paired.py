@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from dynaeval.records import Score
-from dynaeval.report.comparisons import Numbering, paired_parts
-from dynaeval.report.paired import holm, paired_difference
-from dynaeval.scoring.metrics import CIOU, mean_of
+from dynaeval.scoring.paired import Pairing, holm, paired_difference
+from dynaeval.scoring.scheme import Scheme
 
 
 def counts(random, ease, sizes, edge=0.0):
@@ -18,7 +17,7 @@ def counts(random, ease, sizes, edge=0.0):
 
 
 def compare(first, second):
-    return paired_difference([(mean_of("accuracy"), first, second)])
+    return paired_difference([(Scheme().metric("accuracy"), first, second)])
 
 
 def trials(clusters, edge=0.0, count=2000):
@@ -44,7 +43,7 @@ def test_a_ratio_of_sums_keeps_the_level():
     for _ in range(2000):
         unions = random.lognormal(8, 1, 100) * random.uniform(1, 2, (2, 100))
         first, second = (np.column_stack([one * random.beta(1, 2, 100), one]) for one in unions)
-        found.append(paired_difference([(CIOU, first, second)]).p < 0.05)
+        found.append(paired_difference([(Scheme().metric("ciou"), first, second)]).p < 0.05)
     assert 0.02 <= np.mean(found) <= 0.06
 
 
@@ -79,8 +78,10 @@ def test_an_item_that_one_judgement_lacks_leaves_both_sides():
         scores = [
             Score(id=str(at), group=str(at), values={"mean": one}, **fields) for at, one in enumerate(grades)
         ]
-        return [numbering.counted("mean", scores)]
+        return [(Scheme().metric("mean"), scores)]
 
-    numbering = Numbering()
-    found = paired_difference(paired_parts(graded(5, 4, None), graded(None, 1, 0), 3))
+    pairing = Pairing()
+    pairing.add("a", graded(5, 4, None))
+    pairing.add("b", graded(None, 1, 0))
+    found = pairing.difference("a", "b")
     assert (found.value_a, found.value_b, found.clusters) == (4, 1, 1)

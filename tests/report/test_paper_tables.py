@@ -2,12 +2,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from report.scripted import ODD_SUBSET
 from workflows import read_csv, scores_table
 
-from dynaeval.report.table import Table, markdown, percent, write_table
+from dynaeval.report.table import Table
+from dynaeval.report.writers import markdown, write_table
 
 BASELINES = ["baseline: chance", "baseline: commonest letter", "baseline: longest option"]
 ODD = [
@@ -23,6 +25,10 @@ needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex 
 
 def paper(results, name):
     return {row["model"]: row for row in read_csv(results / f"tables/paper/{name}.csv")}
+
+
+def table_of(header, rows, *more):
+    return Table(header, pd.DataFrame(rows), pd.DataFrame(rows).map(str), *more)
 
 
 def compile_latex(file):
@@ -90,7 +96,7 @@ def test_comparisons_hold_the_figures_that_both_models_have(results):
 
 
 def test_text_stays_text_in_markdown():
-    table = Table(ODD, [ODD], ODD[0], ODD)
+    table = table_of([("", odd) for odd in ODD], [ODD], ODD[0], ODD)
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown(table))
     inline = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for children in inline for child in children} == {"text"}
@@ -98,16 +104,21 @@ def test_text_stays_text_in_markdown():
 
 
 def test_a_spreadsheet_gets_no_formula_and_no_rounding():
-    write_table(Path("a.b"), Table(["model", "x", "y"], [["=1+1", percent(1 / 3), None]]))
-    assert read_csv("a.b.csv") == [{"model": "'=1+1", "x": str(1 / 3), "y": "", "notes": ""}]
+    write_table("a.b", table_of([("", name) for name in ("model", "x", "y")], [["=1+1", 1 / 3, None]]))
+    assert read_csv("results/tables/a.b.csv") == [{"model": "'=1+1", "x": str(1 / 3), "y": "", "notes": ""}]
 
 
 @needs_latex
 def test_odd_and_very_wide_tables_compile_alone():
     header = ODD * 60
-    rows = [[odd, *[percent(0.5)] * (len(header) - 1)] for odd in ODD]
-    write_table(Path("odd"), Table(header, rows, ODD[1], ODD, {0: ODD}, header, [2]))
-    compile_latex("odd.tex")
+    rows = [[odd, *[0.5] * (len(header) - 1)] for odd in ODD]
+    write_table(
+        "odd",
+        table_of(
+            list(zip(header, header, strict=True)), rows, ODD[1], ODD, [ODD] * len(ODD), {(0, 1)}, [[]] * 2
+        ),
+    )
+    compile_latex("results/tables/odd.tex")
 
 
 @needs_latex

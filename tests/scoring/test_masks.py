@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from plain_metrics import band_f, change_scores, confusion, davis_f, iou
 
-from dynaeval.media.masks import CHANGE_CODES, encode, encode_map, packed, read_mask
+from dynaeval.media.masks import change_codes, encode, encode_map, packed, read_mask
 from dynaeval.records import ChangeItem, MaskFile, MaskItem, Picture, Reply, Video
 from dynaeval.scoring.frames import frame_scores
 from dynaeval.scoring.items import score_item, score_items
+from dynaeval.scoring.scheme import Scheme
 from dynaeval.scoring.summary import summarise
 
 STILL = {"subset": "s", "group": "g", "media": (Picture("unused.png"),)}
@@ -35,19 +36,19 @@ def test_fast_frame_scores_equal_the_plain_ones(seed, height, width, order):
     assert frame_scores(guess, np.asarray(truth, order=order)) == pytest.approx(plain, abs=1e-12)
 
 
-def figures(items, replies):
+def score_rows(items, replies):
     scores = score_items(
         items, {(item.subset, item.id): reply for item, reply in zip(items, replies, strict=True) if reply}
     )
-    return {row.metric: row for row in summarise(scores, ())}
+    return {row.metric: row for row in summarise(scores, Scheme())}
 
 
 @given(st.integers(0, 2**32))
 def test_change_metrics_equal_the_plain_ones(seed):
     classes = np.random.default_rng(seed).choice([0, 0, 0, 2, 7, 25], (3, 2, 9, 11))
-    codes = np.array(CHANGE_CODES)[classes]
+    codes = np.array(change_codes(5))[classes]
     items = [ChangeItem(id=str(at), change=encode_map(pair[0]), **STILL) for at, pair in enumerate(codes)]
-    ours = figures(items, [Reply(change=encode_map(pair[1])) for pair in codes])
+    ours = score_rows(items, [Reply(change=encode_map(pair[1])) for pair in codes])
     plain = change_scores([confusion(*pair) for pair in classes])
     assert {name: row.value for name, row in ours.items()} == pytest.approx(plain)
 
@@ -60,7 +61,9 @@ def square(size=4):
 
 def test_giou_and_ciou_with_an_empty_pair_and_a_missing_mask():
     items = [MaskItem(id=str(at), masks={0: square(size)}, **STILL) for at, size in enumerate([4, 0, 2])]
-    rows = figures(items, [Reply(masks={0: square(2)}), Reply(masks={0: square(0)}), Reply(status="failed")])
+    rows = score_rows(
+        items, [Reply(masks={0: square(2)}), Reply(masks={0: square(0)}), Reply(status="failed")]
+    )
     assert rows["giou"].value == pytest.approx((0.25 + 1 + 0) / 3)
     assert rows["ciou"].value == pytest.approx(4 / 20)
     assert (rows["giou"].n, rows["giou"].n_failed) == (3, 1)
@@ -114,6 +117,6 @@ def test_hard_and_soft_masks_have_nothing_to_ignore(values):
 
 def test_no_change_anywhere_gives_numbers():
     nothing = encode_map(np.zeros((4, 4), np.uint8))
-    rows = figures([ChangeItem(id="1", change=nothing, **STILL)], [Reply(change=nothing)])
+    rows = score_rows([ChangeItem(id="1", change=nothing, **STILL)], [Reply(change=nothing)])
     assert all(math.isfinite(row.value) for row in rows.values())
     assert rows["iou_change"].value == 1

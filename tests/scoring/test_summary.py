@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dynaeval.benchmarks.choice import TASKS, Choice
+from dynaeval.benchmarks.choice import Choice
+from dynaeval.benchmarks.choice.tasks import TASKS
 from dynaeval.records import ChoiceItem, Picture, Reply, Score, TextItem
 from dynaeval.scoring.baselines import baseline_scores
 from dynaeval.scoring.items import score_item, score_items
+from dynaeval.scoring.scheme import Scheme
 from dynaeval.scoring.summary import summarise
 
 MEDIA = (Picture("unused.png"),)
@@ -18,7 +20,7 @@ def scored(value, group, subset="s", metric="accuracy"):
 
 
 def interval(scores):
-    (row,) = summarise(scores, ())
+    (row,) = summarise(scores, Scheme())
     return row.ci_low, row.ci_high
 
 
@@ -53,11 +55,11 @@ def test_intervals_cover_the_truth_when_clips_differ():
 def test_dimensions_pool_their_questions_and_need_all_their_tasks():
     tasks = [name for name, task in TASKS.items() if task.code not in ("VG", "RES")]
     scores = [scored(1, name, name) for name in tasks] + [scored(0, at, "time_property") for at in range(2)]
-    rows = {(row.subset, row.metric): row.value for row in summarise(scores, Choice.rollups)}
+    rows = {(row.subset, row.metric): row.value for row in summarise(scores, Choice())}
     assert rows["AttR", "accuracy"] == 0.5
     assert rows["SII", "accuracy_without_vg"] == 1
     assert not {("SII", "accuracy"), ("Overall", "accuracy")} & rows.keys()
-    rows = summarise([*scores, scored(0, "vg", "visual_grounding")], Choice.rollups)
+    rows = summarise([*scores, scored(0, "vg", "visual_grounding")], Choice())
     assert [row.metric for row in rows if row.subset == "SII"] == ["accuracy"]
 
 
@@ -74,13 +76,15 @@ def test_wrong_unreadable_and_failed_all_stay_in_n():
         Reply(status="failed"),
     ]
     items = [*(question(str(at)) for at in range(5)), question("0", subset="never attempted")]
-    (row,) = summarise(score_items(items, {("s", str(at)): reply for at, reply in enumerate(replies)}), ())
+    (row,) = summarise(
+        score_items(items, {("s", str(at)): reply for at, reply in enumerate(replies)}), Scheme()
+    )
     assert (row.value, row.n, row.n_unparsed, row.n_truncated, row.n_failed) == (0.2, 5, 1, 1, 2)
 
 
 @pytest.mark.parametrize(("failed", "value"), [(1, 4), (2, None)])
 def test_the_mean_is_withheld_when_over_1_in_20_judgements_failed(failed, value):
-    (row,) = summarise([scored(None if at < failed else 4, at, metric="mean") for at in range(20)], ())
+    (row,) = summarise([scored(None if at < failed else 4, at, metric="mean") for at in range(20)], Scheme())
     assert (row.value, row.n, row.n_failed) == (value, 20 - failed, failed)
 
 
@@ -90,7 +94,7 @@ def test_baselines():
         question("2", "B", ("long", "y")),
         question("3", "A", tuple("wxyz")),
     ]
-    values = {name: summarise(scores, ())[0].value for name, scores in baseline_scores(items).items()}
+    values = {name: summarise(scores, Scheme())[0].value for name, scores in baseline_scores(items).items()}
     assert values == pytest.approx(
         {"chance": 1.25 / 3, "commonest letter": 2 / 3, "longest option": 1.25 / 3}
     )

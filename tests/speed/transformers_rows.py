@@ -9,8 +9,8 @@ from dynaeval.models.transformers import Transformers
 
 def plain_generate(engine, request, **options):
     """Nothing is kept from one question to the next. Gives the prompt's length and `generate`'s output."""
-    prompter = engine.prompter
-    inputs = prompter.encode(prompter.processor, *prompter.load_media(request), request.text)
+    encoder = engine.encoder
+    inputs = encoder.encode(encoder.processor, *encoder.load_media(request), request.text)
     with torch.inference_mode():
         output = engine.model.generate(
             **engine.placed(inputs),

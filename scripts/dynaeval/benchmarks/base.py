@@ -1,42 +1,51 @@
-"""The benchmark interface: files to items, the saved-output form, and how scores roll up."""
+"""The interface of a benchmark. All that is known of one lies in its folder, behind these members."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from dynaeval.benchmarks.saved import SavedFolder
+from dynaeval.benchmarks.common.download import Download
+from dynaeval.benchmarks.common.release import Release
+from dynaeval.benchmarks.common.saved import SavedFolder, read_lines_and_images, write_lines_and_images
+from dynaeval.benchmarks.common.tables import TableLayout, tables_by_kind
+from dynaeval.benchmarks.drawing.settings import Generate
 from dynaeval.errors import Problems, UserError
 from dynaeval.media.checks import check_inside
-from dynaeval.records import Item, Reply
-
-Figure = tuple[str, str]  # subset, metric
-
-
-@dataclass(frozen=True)
-class Rollup:
-    """A figure made of others. It has no row unless all of its parts have one."""
-
-    subset: str
-    metric: str
-    parts: tuple[Figure, ...] = ()  # by default, every subset that has the metric
-    pooled: bool = False  # over all the parts' items together; else the plain mean of the parts
-    instead_of: str = ""  # given only where this metric of the subset is not
+from dynaeval.records import Item, MaskItem, MetricKey, Reply
+from dynaeval.scoring.scheme import Scheme
 
 
-class Benchmark(ABC):
+class Benchmark(Scheme, ABC):
     title: ClassVar[str]
-    subsets: ClassVar[tuple[str, ...]] = ()  # empty if the data names its own
     splits: ClassVar[tuple[str, ...]] = ("test",)
-    saved_form: ClassVar[str]  # for messages
-    written: ClassVar[tuple[str, ...] | None] = ()  # the subsets that need a judge; None if any may
-    rollups: ClassVar[tuple[Rollup, ...]] = ()
-    headlines: ClassVar[tuple[Figure, ...]] = ()  # the columns of main.csv
+    text_subsets: ClassVar[tuple[str, ...] | None] = ()  # the subsets that need a judge; None if any may
+    headlines: ClassVar[tuple[MetricKey, ...]] = ()  # the columns of main.csv
+    templates: ClassVar[Mapping[str, str]] = {}  # prompts that its items name, beside the general ones
+    download: ClassVar[Download | None] = None
+    release: ClassVar[Release] = Release()  # by default it has none
+    saved_form: ClassVar[str] = "<subset>.jsonl with id and response, or masks as <id>.png"  # for messages
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed  # for a benchmark that makes its own questions
+
+    @abstractmethod
+    def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterable[Item]:
+        """The items of `subsets`, or of all that are there if it is empty. Bad ones go to `problems`."""
+
+    def items(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
+        """What `read` gives, with the checks that all benchmarks share."""
+        if split not in self.splits:
+            raise UserError(f"{self.title} has no split `{split}`; it has {', '.join(self.splits)}")
+        items = list(self.read(path, split, list(dict.fromkeys(subsets)), problems))
+        for (subset, repeated), count in Counter(item.key for item in items).items():
+            if count > 1:
+                problems.add(f"{path}, {self.file_of(subset)}: {count} items have the id {repeated!r}")
+        if not items and not problems.found:
+            raise UserError(f"{path}: holds no items")
+        check_inside(path, items, problems)
+        return items
 
     def watched(self, path: Path) -> list[Path]:
         """The files and folders whose change makes the items stale."""
@@ -46,27 +55,22 @@ class Benchmark(ABC):
         """Where a subset's records are, for messages."""
         return f"subset {subset}"
 
-    def items(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
-        """What `read` gives, with the checks that all benchmarks share."""
-        if split not in self.splits:
-            raise UserError(f"{self.title} has no split `{split}`; it has {', '.join(self.splits)}")
-        items = list(self.read(path, split, list(dict.fromkeys(subsets)), problems))
-        for (subset, repeated), count in Counter((item.subset, item.id) for item in items).items():
-            if count > 1:
-                problems.add(f"{path}, {self.file_of(subset)}: {count} items have the id {repeated!r}")
-        if not items and not problems.found:
-            raise UserError(f"{path}: holds no items")
-        check_inside(path, items, problems)
-        return items
+    def object_name(self, item: MaskItem) -> str:
+        """What an aid may call the object of a mask task, without giving away what it does."""
+        return ""
 
-    @abstractmethod
-    def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterable[Item]:
-        """The items of `subsets`, or of all that are there if it is empty. Bad ones go to `problems`."""
-
-    @abstractmethod
     def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:
         """A reply for each item that has one."""
+        return read_lines_and_images(saved, items)
 
-    @abstractmethod
     def write_saved(self, folder: Path, answered: Sequence[tuple[Item, Reply]]) -> None:
         """The inverse of `read_saved`."""
+        write_lines_and_images(folder, answered)
+
+    def tables(self, found: Sequence[MetricKey]) -> TableLayout:
+        """The paper's tables. `found` holds every score that some model has."""
+        return tables_by_kind(self, found)
+
+    def generate(self, folder: Path, size: Generate, split: str) -> None:
+        """Draw demo data into `folder`. Each split of a seed has pictures of its own."""
+        raise UserError(f"generate: {self.title} has no generator; give the dataset a `path`")

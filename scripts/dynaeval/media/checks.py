@@ -36,7 +36,7 @@ def allowed_folders(root: Path) -> tuple[str, ...]:
     """The data's folder, and the blobs that its links point to if it lies in a Hugging Face cache."""
     real = root.resolve() if root.is_dir() else root.absolute().parent.resolve()
     repositories = [above.parent for above in real.parents if above.name == "snapshots"]
-    blobs = [folder / "blobs" for one in repositories for folder in (one, one.parent)]
+    blobs = [folder / "blobs" for repository in repositories for folder in (repository, repository.parent)]
     return tuple(os.path.join(folder, "") for folder in (real, *blobs))  # noqa: PTH118
 
 

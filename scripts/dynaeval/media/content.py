@@ -17,6 +17,6 @@ def content_of(part: Part, file_digest: Callable[[str], str]) -> object:
         return part
     if isinstance(part, Clip):
         frames = [content_of(frame, file_digest) for frame in part.frames]
-        times = [[part.milliseconds[at] for at in part.positions]] if part.milliseconds else []
+        times = [[part.milliseconds[position] for position in part.positions]] if part.milliseconds else []
         return [frames, part.positions, part.count, part.fps, *times]
     return replace(part, path=file_digest(part.path), display=keyed_display(part))

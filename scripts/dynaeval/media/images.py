@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -84,9 +84,9 @@ def load_pictures(pictures: Sequence[Picture], max_pixels: int | None = None) ->
             wanted[picture.path].add(picture.index)
 
     frames = {
-        (path, at): _fitted(frame, max_pixels)
+        (path, position): _fitted(frame, max_pixels)
         for path in wanted
-        for at, frame in decode_frames(path, wanted[path])
+        for position, frame in decode_frames(path, wanted[path])
     }
     images = [
         read_image(p.path, p.display, max_pixels) if p.index is None else frames[p.path, p.index]
@@ -99,3 +99,8 @@ def pictures_in(parts: Sequence[Part]) -> list[Picture]:
     """Every still and frame of a request's context, in order."""
     media = [part for part in parts if not isinstance(part, str)]
     return [picture for part in media for picture in (part.frames if isinstance(part, Clip) else [part])]
+
+
+def labelled(labels: Iterable[str], pictures: Iterable[Picture]) -> tuple[str | Picture, ...]:
+    """Each picture after its label."""
+    return tuple(part for pair in zip(labels, pictures, strict=False) for part in pair)

@@ -1,6 +1,7 @@
 """Masks and change maps: from images, and to and from COCO's run-length encoding."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,10 @@ from pycocotools import mask as coco
 from dynaeval.errors import UserError
 from dynaeval.media.opening import opened
 from dynaeval.media.png import values_of
-from dynaeval.records import COVERS, ChangeMap, Mask, MaskFile, Rle, RleMap
+from dynaeval.records import ChangeItem, ChangeMap, Mask, MaskFile, MaskItem, Rle, RleMap
 
 Shape = tuple[int, ...]  # height, width
-COVER_NUMBERS = range(1, len(COVERS) + 1)
-CHANGE_CODES = (0, *(10 * before + after for before in COVER_NUMBERS for after in COVER_NUMBERS))
+MOST_CLASSES = 9  # in a change map, whose codes have a digit for each date
 JPEG_NOISE = 16
 IGNORE_LABEL = 255
 MOST_LABELS = 31  # a value between this and 255 is the shade of a soft edge, not a label
@@ -27,6 +27,11 @@ warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning
 # Freeing one large block makes glibc reuse memory for smaller ones, where it would map and fault in
 # fresh pages for every mask. That takes a third off decoding.
 np.empty(30 * 2**20, np.uint8)
+
+
+def change_codes(classes: int) -> list[int]:
+    """0 for no change, then every transition among that many classes."""
+    return [0, *(10 * before + after for before in range(1, classes + 1) for after in range(1, classes + 1))]
 
 
 def as_coco(mask: Rle) -> Any:
@@ -95,7 +100,7 @@ def read_mask(mask: Mask, shape: Shape | None = None) -> np.ndarray:
     return _resized(read_truth(mask)[0], shape)
 
 
-def _read_codes(path: str) -> np.ndarray:
+def _read_codes(path: str, classes: int) -> np.ndarray:
     with opened(path) as image:
         values = values_of(image, path)
     if values.ndim == 3:
@@ -103,18 +108,18 @@ def _read_codes(path: str) -> np.ndarray:
         if (colour != colour[..., :1]).any():
             raise UserError(f"{path}: a change map must hold codes, not colours")
         values = colour[..., 0]
-    known = np.isin(values, CHANGE_CODES)
+    known = np.isin(values, change_codes(classes))
     if not known.all():
         raise UserError(
-            f"{path}: {values[~known][0]} is no change code (0, or 10 * before + after, each 1 to 5)"
+            f"{path}: {values[~known][0]} is no change code (0, or 10 * before + after, each 1 to {classes})"
         )
     return values.astype(np.uint8)
 
 
-def read_map(change: ChangeMap, shape: Shape | None = None) -> np.ndarray:
+def read_map(change: ChangeMap, shape: Shape | None = None, classes: Sequence[str] = ()) -> np.ndarray:
     """A change map's codes, resized to `shape` by nearest pixel."""
     if isinstance(change, MaskFile):
-        return _resized(_read_codes(change.path), shape)
+        return _resized(_read_codes(change.path, len(classes) or MOST_CLASSES), shape)
     codes = np.zeros(change.size, np.uint8, order="F")
     for code, mask in change.codes.items():
         codes[read_mask(mask)] = code
@@ -128,8 +133,8 @@ def packed(mask: Mask) -> Rle:
     return encode(on) if ignored is None else replace(encode(on), ignored=encode(ignored).counts)
 
 
-def packed_map(change: ChangeMap) -> RleMap:
-    return change if isinstance(change, RleMap) else encode_map(read_map(change))
+def packed_map(change: ChangeMap, classes: Sequence[str] = ()) -> RleMap:
+    return change if isinstance(change, RleMap) else encode_map(read_map(change, classes=classes))
 
 
 def _write_png(path: Path, values: np.ndarray) -> None:
@@ -143,3 +148,10 @@ def write_mask(path: Path, mask: Mask) -> None:
 
 def write_map(path: Path, change: ChangeMap) -> None:
     _write_png(path, read_map(change))
+
+
+def is_blank(item: MaskItem | ChangeItem) -> bool:
+    """Whether its truth marks no pixel."""
+    if isinstance(item, MaskItem):
+        return not any(coco.area(as_coco(packed(mask))) for mask in item.masks.values())
+    return not packed_map(item.change).codes

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from PIL import Image
 
 from dynaeval.errors import UserError
-from dynaeval.limits import MAX_IMAGE_PIXELS
+from dynaeval.media.limits import MAX_IMAGE_PIXELS
 
 # Not all that Pillow knows: EPS would run Ghostscript.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF")

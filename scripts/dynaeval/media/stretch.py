@@ -118,10 +118,10 @@ def shared_ranges(images: Mapping[str, Levels]) -> dict[str, Range]:
     """One range for all images of a kind, so that a difference in brightness is a difference in the data."""
     series: list[tuple[Range, list[str]]] = []
     for path, image in sorted(images.items(), key=lambda pair: (*pair[1].clear[::-1], pair[1].darkest_fifth)):
-        for at, (shared, paths) in enumerate(series):
+        for index, (shared, paths) in enumerate(series):
             if images[paths[0]].unit == image.unit and (joined := _joined(shared, image)):
                 paths.append(path)
-                series[at] = joined, paths
+                series[index] = joined, paths
                 break
         else:
             series.append((image.clear, [path]))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from dynaeval.errors import UserError
-from dynaeval.files import is_litter
-from dynaeval.limits import MAX_FRAMES, MAX_IMAGE_PIXELS
+from dynaeval.media.limits import MAX_FRAMES, MAX_IMAGE_PIXELS
 from dynaeval.records import Clip, Video
+from dynaeval.storage.files import is_litter
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -23,7 +23,7 @@ VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")
 
 
 def natural_order(name: str) -> list[str | int]:
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", name))]
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", name))]
 
 
 def refuse_long(path: object, count: int) -> None:
@@ -67,7 +67,7 @@ def _uneven_milliseconds(times: Sequence[float]) -> tuple[int, ...]:
     ordered = sorted(times)  # AVI stamps frames in the order of decoding, not of play
     since = [time - ordered[0] for time in ordered]
     step = since[-1] / (len(since) - 1)
-    is_constant = all(abs(time - at * step) <= RATE_TOLERANCE for at, time in enumerate(since))
+    is_constant = all(abs(time - position * step) <= RATE_TOLERANCE for position, time in enumerate(since))
     return () if is_constant else tuple(round(1000 * time) for time in since)
 
 
@@ -140,3 +140,8 @@ def timeline_of(video: Video | Clip) -> Timeline:
     if video.milliseconds and video.fps:
         return Timeline(video.milliseconds, video.milliseconds[-1] + round(1000 / video.fps), 1000.0)
     return Timeline(range(video.count), video.count, video.fps)
+
+
+def evenly(count: int, most: int) -> tuple[int, ...]:
+    """At most `most` positions among `count`, from the first to the last."""
+    return sample_positions(Video("", count), most)

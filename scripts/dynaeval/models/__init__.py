@@ -12,7 +12,7 @@ BACKENDS = {
     "sa2va": "dynaeval.models.sa2va:Sa2va",
     "unipixel": "dynaeval.models.unipixel:UniPixel",
     "change_detector": "dynaeval.models.change_detector:ChangeDetector",
-    "predictions": "dynaeval.models.base:Predictions",
+    "predictions": "dynaeval.models.predictions:Predictions",
 }
 
 

@@ -6,8 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from dynaeval.media.video import timeline_of
-from dynaeval.records import Clip, Part, Picture, Request
+from dynaeval.records import Clip, Part, Picture, Reply, Request
 
 Content = dict[str, Any]
 Message = dict[str, Any]
@@ -48,7 +50,7 @@ def clip_as_stills(clip: Clip) -> list[str | Picture]:
 def stills_only(context: Iterable[Part]) -> tuple[str | Picture, ...]:
     """A request's context for a model that takes no video."""
     return tuple(
-        one for part in context for one in (clip_as_stills(part) if isinstance(part, Clip) else [part])
+        still for part in context for still in (clip_as_stills(part) if isinstance(part, Clip) else [part])
     )
 
 
@@ -83,3 +85,13 @@ def prefetch(load: Callable[[Source], Loaded], sources: Iterable[Source], ahead:
             yield waiting.pop(0).result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def generated_reply(request: Request, is_cut: bool, details: dict[str, Any], **fields: Any) -> Reply:
+    """A local back end's reply. One that was cut off below its limit has filled the model's context."""
+    reply = Reply(**fields, finish_reason="stop", details=details | {"decoding": GREEDY})
+    if not is_cut:
+        return reply
+    if fields["output_tokens"] < request.max_new_tokens:
+        reply.details["no_more_room"] = True
+    return replace(reply, status="truncated", finish_reason="length")

@@ -7,9 +7,9 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from dynaeval.errors import UserError
-from dynaeval.files import read_json
 from dynaeval.models.base import Answer, LocalModel
 from dynaeval.records import Picture, Record, Reply, Request
+from dynaeval.storage.files import read_json
 
 
 class Estimate(Record, frozen=True):
@@ -31,8 +31,8 @@ def estimate(depth: Any, on: Any, metric: bool) -> Estimate | None:
 
     if not on.any():
         return None
-    own = float(np.median(depth[on]))
-    return Estimate(float((depth > own if metric else depth < own).mean()), own if metric else None)
+    median = float(np.median(depth[on]))
+    return Estimate(float((depth > median if metric else depth < median).mean()), median if metric else None)
 
 
 class Depth(LocalModel):

@@ -3,12 +3,12 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
-from dynaeval.files import read_json
 from dynaeval.records import BoxScale, Record
+from dynaeval.storage.files import read_json
 
 THINKING_TOKENS = 4096
 
@@ -19,39 +19,17 @@ class Family(Record, frozen=True):
     model_types: tuple[str, ...] = ()  # as in config.json
     boxes: BoxScale = "thousandths"
     thinking_tokens: int = 0  # room for the thoughts that come before its answer
-    # How the releases treat it, for `protocol: published` and reproduction.csv:
-    series_side: int | None = None  # DynamicVL shows it a series as one video, this many pixels a side
-    video_tokens: int = 512  # Dyn-Bench's limit on its reply
-    numbered_frames: bool = False  # Dyn-Bench shows it the frames as numbered stills
-    system_prompt: str = ""  # the variable in Dyn-Bench's code that holds its system prompt
-    prompt_suffix: str = ""  # the variable whose text follows the question
-    unwrap: tuple[Literal["boxed", "thinking"], ...] = ()  # where Dyn-Bench looks for its answer, in order
 
 
 QWEN25 = Family("Qwen2.5-VL", r"qwen2[._]5-vl", ("qwen2_5_vl",), boxes="resized_pixels")
-SSRL = replace(
-    QWEN25,
-    name="Spatial-SSRL",
-    pattern=r"spatial-ssrl",
-    thinking_tokens=THINKING_TOKENS,
-    video_tokens=4096,
-    prompt_suffix="format_prompt",
-    unwrap=("boxed", "thinking"),
-)
+SSRL = replace(QWEN25, name="Spatial-SSRL", pattern=r"spatial-ssrl", thinking_tokens=THINKING_TOKENS)
 UNKNOWN = Family("unknown", "")
 
 # The first match wins, so a family comes before the one that it was built on.
 FAMILIES = (
-    Family("Sa2VA", r"sa2va", ("sa2va_chat",), video_tokens=2048),
+    Family("Sa2VA", r"sa2va", ("sa2va_chat",)),
     Family("UniPixel", r"unipixel", ("pixel_qwen2_5_vl",), boxes="resized_pixels"),
-    replace(
-        QWEN25,
-        name="VST",
-        pattern=r"\bvst-\d+b",
-        thinking_tokens=THINKING_TOKENS,
-        system_prompt="THINK_SYSTEM_PROMPT",
-        unwrap=("thinking",),
-    ),
+    replace(QWEN25, name="VST", pattern=r"\bvst-\d+b", thinking_tokens=THINKING_TOKENS),
     replace(SSRL, pattern=r"spatial-ssrl-qwen3", model_types=("qwen3_vl",), boxes="thousandths"),
     SSRL,
     replace(QWEN25, name="SpatialLadder", pattern=r"spatialladder"),
@@ -59,13 +37,11 @@ FAMILIES = (
     QWEN25,
     Family("Qwen3-VL", r"qwen3-vl", ("qwen3_vl", "qwen3_vl_moe")),
     Family("Qwen2-VL", r"qwen2-vl", ("qwen2_vl",)),
-    Family("InternVL", r"internvl", ("internvl", "internvl_chat"), video_tokens=128, numbered_frames=True),
+    Family("InternVL", r"internvl", ("internvl", "internvl_chat")),
     Family(
         "LLaVA-OneVision",
         r"llava-one-?vision",
         ("llava_onevision", "llava_onevision1_5", "llavaonevision1_5"),
-        series_side=448,
-        video_tokens=1024,
     ),
     Family("GeoChat", r"geochat", ("geochat",), boxes="percent"),
     Family("LLaVA", r"llava-v?1\.[56]", ("llava", "llava_next"), boxes="unit"),

@@ -10,11 +10,10 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from dynaeval.errors import Unanswered
-from dynaeval.media.video import sample_positions
 from dynaeval.models.base import Answer, Answerer, LocalModel
-from dynaeval.models.chat import GREEDY, groups_of
+from dynaeval.models.chat import generated_reply, groups_of
 from dynaeval.models.failures import failed
-from dynaeval.records import Clip, Item, Mask, Reply, Request, Video
+from dynaeval.records import Clip, Item, Mask, Reply, Request
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -69,10 +68,6 @@ class GroundingModel(LocalModel):
             generate = self.load()
         yield partial(self._answer, generate)
 
-    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        with self.loaded() as answer:
-            yield from answer(requests)
-
     def _answer(self, generate: Generate, requests: Iterator[Request]) -> Iterator[Answer]:
         import torch
 
@@ -93,19 +88,16 @@ class GroundingModel(LocalModel):
 
     def _reply(self, request: Request, made: Generation, seconds: float) -> Reply:
         text, ended = END_OF_TURN.subn("", made.text)
-        cut = not ended and made.output_tokens >= made.limit
-        is_stuck = cut and made.limit < request.max_new_tokens
-        return Reply(
+        return generated_reply(
+            request,
+            not ended and made.output_tokens >= made.limit,
+            {"dtype": self.dtype_name, "pictures_seen": made.pictures_seen},
             text=text.strip(),
-            status="truncated" if cut else "ok",
-            finish_reason="length" if cut else "stop",
             input_tokens=made.input_tokens,
             output_tokens=made.output_tokens,
             seconds=seconds,
             masks=masks_of(request, made.objects) if request.kind == "mask" and made.objects else None,
             seen_size=made.seen_size,
-            details={"dtype": self.dtype_name, "decoding": GREEDY, "pictures_seen": made.pictures_seen}
-            | ({"no_more_room": True} if is_stuck else {}),
         )
 
 
@@ -124,17 +116,13 @@ def masks_of(request: Request, objects: Sequence[Any]) -> dict[int, Mask]:
     clip = next((part for part in request.context if isinstance(part, Clip)), None)
     if clip is None:
         # A change shows on either date: a new building on the later, a razed one on the earlier.
-        return {0: union([date for one in objects for date in one])}
+        return {0: union([date for tracked in objects for date in tracked])}
     wanted = set(request.mask_positions or clip.positions)
     return {
-        position: union([one[index] for one in objects])
+        position: union([tracked[index] for tracked in objects])
         for index, position in enumerate(clip.positions)
         if position in wanted
     }
-
-
-def evenly(count: int, most: int) -> tuple[int, ...]:
-    return sample_positions(Video("", count), most)
 
 
 def control_tokens(tokenizer: Any) -> list[str]:

@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from dynaeval.errors import UserError
-from dynaeval.files import read_json
+from dynaeval.media.video import evenly
 from dynaeval.models.chat import defuser
-from dynaeval.models.grounding import (
-    GREEDY_OPTIONS,
-    Generate,
-    Generation,
-    GroundingModel,
-    control_tokens,
-    evenly,
-)
+from dynaeval.models.grounding import GREEDY_OPTIONS, Generate, Generation, GroundingModel, control_tokens
 from dynaeval.records import Clip, Picture, Request
+from dynaeval.storage.files import read_json
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,6 +22,8 @@ MASK_TOKEN = "[SEG]"
 
 class Sa2va(GroundingModel):
     packages: ClassVar[tuple[str, ...]] = ("torch", "torchvision", "transformers")
+
+    most_pictures = MOST_PICTURES
 
     frames: PositiveInt | Literal["all"] | None = Field(
         MOST_PICTURES, description="Frames shown of a video for a question; Sa2VA reads only the first 5."

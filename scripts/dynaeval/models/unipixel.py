@@ -8,26 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import Field
 
 from dynaeval.errors import UserError
-from dynaeval.files import digest, file_digest
-from dynaeval.media.video import DEFAULT_FRAMES
+from dynaeval.media.video import DEFAULT_FRAMES, evenly
 from dynaeval.models.chat import Content, chat_messages, defuser
 from dynaeval.models.failures import limit_within
-from dynaeval.models.grounding import (
-    GREEDY_OPTIONS,
-    Generate,
-    Generation,
-    GroundingModel,
-    control_tokens,
-    evenly,
-)
+from dynaeval.models.grounding import GREEDY_OPTIONS, Generate, Generation, GroundingModel, control_tokens
 from dynaeval.records import Clip, Picture, Request
-from dynaeval.settings import UserPath
+from dynaeval.settings import Identifying, UserPath
+from dynaeval.storage.files import digest, file_digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 SOURCE = "https://github.com/PolyU-ChenLab/UniPixel"
-# A frame's area as Dyn-Bench's release sets it, in tokens of 28 x 28. Fewer frames share the budget of 16.
+# A frame's area, in tokens of 28 x 28. Fewer frames share the budget of 16.
 LEAST_PIXELS, MOST_PIXELS, BUDGET_FRAMES = 128 * 28 * 28, 256 * 28 * 28, 16
 
 
@@ -35,18 +28,17 @@ class UniPixel(GroundingModel):
     packages: ClassVar[tuple[str, ...]] = ("torch", "torchvision", "transformers")
     environment: ClassVar[str] = "unipixel"
 
-    checkout: UserPath = Field(description="A clone of UniPixel's repository, whose code is run.")
+    checkout: Identifying[UserPath] = Field(
+        description="A clone of UniPixel's repository, whose code is run."
+    )
 
     @property
     def code(self) -> Path:
         return self.checkout.resolve()
 
     def outside_state(self) -> object:
-        files = [
-            file
-            for kind in ("unipixel/**/*.py", "sam2/**/*.py", "sam2/**/*.yaml")
-            for file in self.code.glob(kind)
-        ]
+        patterns = ("unipixel/**/*.py", "sam2/**/*.py", "sam2/**/*.yaml")
+        files = [file for pattern in patterns for file in self.code.glob(pattern)]
         return digest({str(file.relative_to(self.code)): file_digest(file) for file in files})
 
     def identity(self) -> dict[str, Any]:
@@ -100,7 +92,7 @@ class Predictor:
         new = output[0, length:]
         return Generation(
             self.processor.decode(new, clean_up_tokenization_spaces=False),
-            [one.numpy() for masks in self.model.seg for one in masks],
+            [mask.numpy() for masks in self.model.seg for mask in masks],
             length,
             len(new),
             videos[0][0].size if videos else None,
@@ -116,7 +108,9 @@ class Predictor:
         def content_of(part: Picture | Clip) -> list[Content]:
             frames = [next(rest) for _ in (part.frames if isinstance(part, Clip) else [part])]
             if request.kind == "mask" and self.settings.frames != "all":
-                frames = [frames[at] for at in evenly(len(frames), self.settings.frames or DEFAULT_FRAMES)]
+                frames = [
+                    frames[index] for index in evenly(len(frames), self.settings.frames or DEFAULT_FRAMES)
+                ]
             videos.append({"type": "video", "video": frames, "min_pixels": LEAST_PIXELS})
             return [videos[-1]]
 
@@ -135,5 +129,5 @@ class Predictor:
         import torch
 
         pixels = (torch.from_numpy(np.array(image))[None] for image in images)
-        frames = torch.cat([self.transform(one).to(self.model.sam2.dtype) for one in pixels])
+        frames = torch.cat([self.transform(frame).to(self.model.sam2.dtype) for frame in pixels])
         return {"frames": [frames.to(self.model.device)], "frame_size": [images[0].size[::-1]]}

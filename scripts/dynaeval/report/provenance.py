@@ -3,7 +3,6 @@
 import hashlib
 import platform
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,27 @@ from typing import Any
 from msgspec import Struct
 
 from dynaeval.config import Config
-from dynaeval.dataset import Dataset
-from dynaeval.files import digest, file_digest, read_json, walk
-from dynaeval.layout import REPLIES
-from dynaeval.models.base import Entry, Model
-from dynaeval.prompts.templates import TEMPLATES
-from dynaeval.store import items_file, read_by_subset
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import ModelRow, Row
+from dynaeval.config.templates import TEMPLATES
+from dynaeval.models.base import Model
+from dynaeval.storage.files import digest, file_digest, read_json, walk
+from dynaeval.storage.layout import PACKAGE, results_path
+from dynaeval.storage.results import items_file, read_by_subset
 
-PACKAGE = Path(__file__).parents[1]
 LIBRARIES = (
     *("dynaeval", "snakemake", "numpy", "pillow", "av", "rasterio", "opencv-python-headless", "pycocotools"),
-    *("shapely", "matplotlib", "openai", "torch", "transformers", "peft", "open-clip-torch", "vllm"),
+    *(
+        "shapely",
+        "matplotlib",
+        "pandas",
+        "openai",
+        "torch",
+        "transformers",
+        "peft",
+        "open-clip-torch",
+        "vllm",
+    ),
 )
 MOST_DETAILS = 8
 
@@ -49,26 +58,27 @@ def folder_digest(folder: Path) -> str:
 
 def weights_of(model: Model) -> dict[str, str | None]:
     """A commit on the Hub, or a digest of local files. None for weights that no job has needed."""
-    checkpoints = model.checkpoints()
-    versions = {one.name: one.version() if one.is_local or one.pin.exists() else None for one in checkpoints}
-    made = set(model.needs()) - {str(one.pin) for one in checkpoints}
+    versions = {
+        checkpoint.name: checkpoint.version() if checkpoint.is_local or checkpoint.pin.exists() else None
+        for checkpoint in model.checkpoints()
+    }
+    made = set(model.needs()) - set(model.pins())
     return versions | {path: file_digest(path) for path in sorted(made) if Path(path).is_file()}
 
 
-def about_entry(entry: Entry, helpers: Sequence[Model] = ()) -> dict[str, Any]:
-    models = [one for one in (entry, *helpers) if isinstance(one, Model)]
+def about_row(row: Row) -> dict[str, Any]:
+    models = row.every_model() if isinstance(row, ModelRow) else []
     return {
-        "settings": entry.model_dump(mode="json"),
-        "notes": entry.notes(),
+        "settings": row.model_dump(mode="json"),
+        "notes": [caveat.text for caveat in row.caveats()],
         "weights": {name: version for model in models for name, version in weights_of(model).items()},
     }
 
 
 def about_dataset(config: Config, dataset: Dataset) -> dict[str, Any]:
-    markers = [] if dataset.generate else [file for file in dataset.needs() if file.exists()]
     return {
         "settings": dataset.model_dump(mode="json"),
-        "download": read_json(markers[0]) if markers else None,
+        "download": read_json(dataset.marker) if dataset.marker and dataset.marker.exists() else None,
         "items": file_digest(items_file(dataset.name)),
         "release_files": {
             str(file): file_digest(file) for file in config.release_files(dataset) if file.exists()
@@ -76,18 +86,18 @@ def about_dataset(config: Config, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def about_run(entry: Entry, dataset: Dataset) -> dict[str, Any]:
-    folder = REPLIES / entry.name / dataset.name
+def about_run(row: Row, dataset: Dataset) -> dict[str, Any]:
+    folder = results_path("replies", row.name, dataset.name)
     prompts: dict[str, Any] = defaultdict(hashlib.sha256)
     details: dict[str, list[Any]] = defaultdict(list)
-    for subset, reply in read_by_subset(folder, Asked) if isinstance(entry, Model) else ():
+    for subset, reply in read_by_subset(folder, Asked) if isinstance(row, ModelRow) else ():
         prompts[subset].update(f"{reply.prompt}\0".encode())
         for name, value in reply.details.items():
             seen = details[name]
             if isinstance(value, str | dict) and len(seen) <= MOST_DETAILS and value not in seen:
                 seen.append(value)
     return {
-        "model": entry.name,
+        "model": row.name,
         "dataset": dataset.name,
         "replies": folder_digest(folder),
         "prompts": {subset: state.hexdigest()[:32] for subset, state in prompts.items()},
@@ -96,19 +106,18 @@ def about_run(entry: Entry, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def provenance(config: Config, helpers: Callable[[str], Sequence[Model]]) -> dict[str, Any]:
-    """`helpers` gives the other models that a row runs, such as its segmenter."""
+def provenance(config: Config) -> dict[str, Any]:
     runs = config.runs()
+    rows, datasets = {row.name: row for row, _ in runs}, {dataset.name: dataset for _, dataset in runs}
+    templates = TEMPLATES | {
+        name: text for dataset in datasets.values() for name, text in dataset.reader.templates.items()
+    }
     return {
         "software": software(),
         "protocol": config.protocol,
-        "templates": {name: digest(template) for name, template in TEMPLATES.items()},
-        "datasets": {
-            name: about_dataset(config, one) for name, one in {one.name: one for _, one in runs}.items()
-        },
-        "models": {
-            name: about_entry(one, helpers(name)) for name, one in {one.name: one for one, _ in runs}.items()
-        },
-        "judges": {judge.name: about_entry(judge) for judge in config.judges},
+        "templates": {name: digest(template) for name, template in templates.items()},
+        "datasets": {name: about_dataset(config, dataset) for name, dataset in datasets.items()},
+        "models": {name: about_row(row) for name, row in rows.items()},
+        "judges": {judge.name: about_row(judge) for judge in config.judges},
         "runs": [about_run(*run) for run in runs],
     }

@@ -1,119 +1,139 @@
-"""A run's figures, gathered for the tables."""
+"""A run's scores as one DataFrame, with the notes that must travel with them."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import pandas as pd
+from msgspec.structs import astuple
 
 from dynaeval.config import Config
-from dynaeval.dataset import Dataset
-from dynaeval.models.base import Entry
-from dynaeval.records import Caveat, JudgeCheck, Row
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import Row
+from dynaeval.records import Caveat, ScoreRow
 from dynaeval.scoring.caveats import in_words
 from dynaeval.scoring.grades import failed_check_note
-from dynaeval.scoring.metrics import is_grade
-from dynaeval.store import read_summary
+from dynaeval.scoring.metrics import GRADE, Metric
+from dynaeval.scoring.paired import Pairing
+from dynaeval.scoring.summary import parts_by_metric
+from dynaeval.storage.results import read_scores, read_summary
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     dataset: str
     subset: str
     metric: str
 
-    def __str__(self) -> str:
-        return f"{self.dataset} {self.subset} {self.metric}"
 
-
-def subsets_in(column: Column, dataset: Dataset, own: list[Column]) -> list[str]:
-    """Its own subset, and those that it rolls up."""
-    for rollup in dataset.reader.rollups:
-        if (rollup.subset, rollup.metric) == (column.subset, column.metric):
-            alike = [one.subset for one in own if one.metric == column.metric]
-            return [column.subset, *([subset for subset, _ in rollup.parts] or alike)]
-    return [column.subset]
+def score_frame(rows: Iterable[tuple[str, str, ScoreRow]]) -> pd.DataFrame:
+    """Each row comes after its model and its dataset."""
+    lines = [(model, dataset, *astuple(row)) for model, dataset, row in rows]
+    frame = pd.DataFrame(lines, columns=["model", "dataset", *ScoreRow.__struct_fields__])
+    return frame.astype(dict.fromkeys(["value", "ci_low", "ci_high"], float))
 
 
 class Results:
-    def __init__(self, config: Config, runs: list[tuple[Entry, Dataset]] | None = None) -> None:
+    def __init__(self, config: Config, runs: list[tuple[Row, Dataset]] | None = None) -> None:
         self.config, runs = config, config.runs() if runs is None else runs
-        self.models = {model.name: model for model, _ in runs}
-        used = {dataset.name for _, dataset in runs}
-        self.datasets = {dataset.name: dataset for dataset in config.datasets if dataset.name in used}
-        self.rows: dict[str, dict[Column, Row]] = {name: {} for name in self.models}
-        self.checks: dict[tuple[str, str], JudgeCheck] = {}  # by judge and dataset
-        self.run_caveats: dict[tuple[str, str], list[Caveat]] = {}  # by model and dataset
-        for model, dataset in runs:
-            summary = read_summary(model.name, dataset.name)
-            self.rows[model.name] |= {
-                Column(dataset.name, row.subset, row.metric): row for row in summary.rows
-            }
-            self.run_caveats[model.name, dataset.name] = model.caveats() + summary.caveats
-            self.checks |= {(check.judge, dataset.name): check for check in summary.checks}
+        self.models = {row.name: row for row, _ in runs}
+        self.datasets = {
+            dataset.name: dataset for dataset in config.datasets if any(dataset is run[1] for run in runs)
+        }
+        summaries = {(row.name, dataset.name): read_summary(row.name, dataset.name) for row, dataset in runs}
+        self.scores = score_frame((*run, row) for run, summary in summaries.items() for row in summary.rows)
+        self.indexed = self.scores.set_index(["model", *Column._fields]).sort_index()
+        self.caveats: dict[tuple[str, ...], tuple[Caveat, ...]] = self.indexed.caveats.to_dict()
+        self.run_caveats = {
+            run: self.models[run[0]].caveats() + summary.caveats for run, summary in summaries.items()
+        }
+        self.checks = {
+            (check.judge, run[1]): check for run, summary in summaries.items() for check in summary.checks
+        }
 
-    def columns(self, dataset: Dataset) -> list[Column]:
-        """Every figure that some model has."""
-        found = dict.fromkeys(column for rows in self.rows.values() for column in rows)
-        return [column for column in found if column.dataset == dataset.name]
+    def has(self, model: str, column: Column) -> bool:
+        return (model, *column) in self.caveats
+
+    def value(self, model: str, column: Column) -> float:
+        """NaN if the model has no such score."""
+        return self.indexed.value.get((model, *column), math.nan)
+
+    def metric(self, column: Column) -> Metric:
+        return self.datasets[column.dataset].reader.metric(column.metric)
+
+    def columns(self, dataset: Dataset, model: str | None = None) -> list[Column]:
+        """Every score that this model has, or that any has."""
+        scores = self.scores[
+            (self.scores.dataset == dataset.name) & (model is None or self.scores.model == model)
+        ]
+        return list(map(Column._make, scores[list(Column._fields)].drop_duplicates().to_numpy()))
 
     def headlines(self, dataset: Dataset) -> list[Column]:
-        """The benchmark's headline figures; then the first figure of each subset that none of them covers."""
-        columns = self.columns(dataset)
+        """The benchmark's headline scores; then the first score of each subset that none of them covers."""
+        benchmark, columns = dataset.reader, self.columns(dataset)
         chosen = [
             column
-            for headline in dataset.reader.headlines
+            for key in benchmark.headlines
             for column in columns
-            if (column.subset, column.metric.partition("@")[0]) == headline
+            if (column.subset, column.metric.partition("@")[0]) == key
         ]
+        parts = {
+            (rollup.subset, rollup.metric): [subset for subset, _ in rollup.parts]
+            for rollup in benchmark.rollups
+        }
         others: dict[Column, None] = {}
-        for rows in self.rows.values():
-            own = [column for column in rows if column.dataset == dataset.name]
-            covered = {subset for column in {*own} & {*chosen} for subset in subsets_in(column, dataset, own)}
-            firsts = {column.subset: column for column in reversed(own) if column.subset not in covered}
+        for model in self.models:
+            scored, covered = self.columns(dataset, model), set()
+            for headline in {*scored} & {*chosen}:
+                alike = [column.subset for column in scored if column.metric == headline.metric]
+                covered |= {headline.subset, *(parts[headline[1:]] or alike if headline[1:] in parts else ())}
+            firsts = {column.subset: column for column in reversed(scored) if column.subset not in covered}
             others |= dict.fromkeys(reversed(firsts.values()))
         return [*chosen, *others]
 
+    def pairings(
+        self, dataset: Dataset, columns: Iterable[Column], models: Iterable[str]
+    ) -> dict[Column, Pairing]:
+        """For each column, what is needed to compare those of the models that have a value in it."""
+        pairings = {column: Pairing() for column in columns}
+        for model in models:
+            if scored := [column for column in pairings if pd.notna(self.value(model, column))]:
+                parts = parts_by_metric(read_scores(model, dataset.name), dataset.reader)
+                for column in scored:
+                    pairings[column].add(model, parts[column.subset, column.metric])
+        return pairings
+
     def judge_of(self, column: Column) -> str | None:
         """The judge behind a column, if it is a judged one."""
-        criterion, _, judge = column.metric.partition("@")
-        return (judge or self.config.judges[0].name) if is_grade(criterion) else None
+        is_judged = self.metric(column).scale is GRADE
+        return (column.metric.partition("@")[2] or self.config.judges[0].name) if is_judged else None
 
-    def caveat(self, column: Column) -> str:
-        """Why a column's figures should not be taken at face value."""
-        judge = self.judge_of(column)
-        if judge and (check := self.checks.get((judge, column.dataset))) and not check.passed:
-            return failed_check_note(judge)
-        return ""
+    def doubt_about(self, column: Column) -> str:
+        """A note if the column's judge failed its check."""
+        check = self.checks.get((self.judge_of(column) or "", column.dataset))
+        return failed_check_note(check.judge) if check and not check.passed else ""
 
     def shared_notes(self, columns: Collection[Column]) -> list[str]:
         """What holds for every model in these columns: the caveats of their datasets and judges."""
-        notes = [
-            caveat.text
-            for column in columns
-            for caveat in self.config.caveats_on(self.datasets[column.dataset])
-        ]
-        judges = [judge for judge in self.config.judges if judge.name in map(self.judge_of, columns)]
-        return list(
-            dict.fromkeys(
-                [*notes, *(f"judge {judge.name}: {note}" for judge in judges for note in judge.notes())]
-            )
-        )
+        notes = [caveat.text for column in columns for caveat in self.datasets[column.dataset].caveats()]
+        used = set(map(self.judge_of, columns))
+        judges = [judge for judge in self.config.judges if judge.name in used]
+        notes += [f"judge {judge.name}: {note}" for judge in judges for note in judge.source.notes()]
+        return list(dict.fromkeys(notes))
 
     def model_notes(self, model: str, columns: Collection[Column]) -> list[str]:
         """The caveats of this model's scores in these columns."""
-        datasets, rows = dict.fromkeys(column.dataset for column in columns), self.rows[model]
+        datasets = dict.fromkeys(column.dataset for column in columns)
         notes = [caveat.text for name in datasets for caveat in self.run_caveats.get((model, name), ())]
-        prefix = "{0.dataset} " * (len(datasets) > 1)
-        notes += in_words(
-            ((prefix + "{0.subset}").format(column), rows[column]) for column in columns if column in rows
-        )
+        label = "{0.dataset} {0.subset}" if len(datasets) > 1 else "{0.subset}"
+        scored = [column for column in columns if self.has(model, column)]
+        notes += in_words((label.format(column), self.caveats[model, *column]) for column in scored)
         shared = self.shared_notes(columns)
         return [note for note in dict.fromkeys(notes) if note not in shared]
 
-    def notes(self, model: str, columns: Collection[Column]) -> list[str]:
-        """Everything that must travel with this model's scores in these columns."""
-        scored = [column for column in columns if column in self.rows[model]]
-        doubts = filter(None, map(self.caveat, scored))
-        return list(dict.fromkeys([*self.shared_notes(scored), *self.model_notes(model, columns), *doubts]))
-
-    def competes(self, model: str, dataset: str, row: Row) -> bool:
-        """Whether this score may be called the best."""
-        return all(caveat.comparable for caveat in (*self.run_caveats[model, dataset], *row.caveats))
+    def notes(self, model: str, columns: Collection[Column], *others: str) -> list[str]:
+        """All that must travel with this model's scores in these columns, and with those of `others`."""
+        scored = [column for column in columns if self.has(model, column)]
+        notes = self.shared_notes(scored) + self.model_notes(model, columns)
+        notes += map(self.doubt_about, scored)
+        notes += [f"{other}: {note}" for other in others for note in self.model_notes(other, columns)]
+        return list(dict.fromkeys(filter(None, notes)))

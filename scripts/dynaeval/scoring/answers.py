@@ -4,11 +4,12 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
-from dynaeval.reading.boxes import read_boxes
-from dynaeval.reading.options import read_options
-from dynaeval.reading.rates import Period, Rates, read_rates
-from dynaeval.reading.text import final_text
 from dynaeval.records import BoxItem, ChoiceItem, Reply, TextItem
+from dynaeval.scoring.polygons import polygon_iou
+from dynaeval.scoring.reading.boxes import read_boxes
+from dynaeval.scoring.reading.options import read_options
+from dynaeval.scoring.reading.rates import Period, Rates, read_rates
+from dynaeval.scoring.reading.text import final_text
 
 BOX_IOU_THRESHOLD = 0.5
 WORST_RATE_ERROR = 100.0
@@ -27,19 +28,12 @@ def score_choice(item: ChoiceItem, reply: Reply) -> dict[str, Any]:
         values[f"accuracy_{item.part}"] = float(right)
     if reply.rotations:
         turned = [(item.rotated(places), other) for places, other in enumerate(reply.rotations, 1)]
-        always = all((chosen_letters(one, other) or other.matched) == one.answer for one, other in turned)
+        always = all(
+            (chosen_letters(rotated, other) or other.matched) == rotated.answer for rotated, other in turned
+        )
         values["accuracy_circular"] = float(right and always)
     outcome = "right" if right else "wrong" if read else "unparsed"
     return {"outcome": outcome, "read": read, "matched": read != by_rules, "values": values}
-
-
-def polygon_iou(first: tuple[tuple[float, float], ...], second: tuple[tuple[float, float], ...]) -> float:
-    """Hulls, because corners come in no fixed order."""
-    from shapely import MultiPoint
-
-    one, other = MultiPoint(first).convex_hull, MultiPoint(second).convex_hull
-    overlap = one.intersection(other).area
-    return overlap / (one.area + other.area - overlap) if overlap else 0.0
 
 
 def score_box(item: BoxItem, reply: Reply) -> dict[str, Any]:
@@ -66,18 +60,18 @@ def rate_error(item: TextItem, said: Rates, true: Rates) -> dict[str, float]:
     return {"rate_error": fmean(errors)} if errors else {}
 
 
-def rate_figures(item: TextItem, text: str) -> dict[str, float]:
+def rate_values(item: TextItem, text: str) -> dict[str, float]:
     """What can be checked of a report without a judge."""
     said, true = read_rates(text), read_rates(item.reference)
-    figures = {}
+    values = {}
     if true.periods:
         named, right = (periods_of(rates, whole=item.rates == "shares") for rates in (said, true))
-        figures["periods_right"] = len(named & right) / len(named | right)
+        values["periods_right"] = len(named & right) / len(named | right)
     error = rate_error(item, said, true)
     # True rates are small, so silence would otherwise beat most honest estimates.
-    return figures | (error if said.periods or said.percentages else dict.fromkeys(error, WORST_RATE_ERROR))
+    return values | (error if said.periods or said.percentages else dict.fromkeys(error, WORST_RATE_ERROR))
 
 
 def score_text(item: TextItem, reply: Reply) -> dict[str, Any]:
-    values = rate_figures(item, reply.text) if item.rates else {}
+    values = rate_values(item, reply.text) if item.rates else {}
     return {"outcome": "ungraded" if final_text(reply.text) else "unparsed", "values": values}

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from dynaeval.reading.rates import read_rates
 from dynaeval.records import ChoiceItem, Item, Score, TextItem
 from dynaeval.scoring.answers import rate_error
 from dynaeval.scoring.items import score_item
+from dynaeval.scoring.reading.rates import read_rates
 
+BASELINES = ("chance", "commonest letter", "longest option")
 Chance = Callable[[ChoiceItem], float]  # of answering an item rightly
 
 
@@ -36,11 +37,7 @@ def commonest_letter(items: Sequence[ChoiceItem]) -> Chance:
 def baseline_scores(items: Sequence[Item]) -> dict[str, list[Score]]:
     """Expected scores. A box cannot be guessed and counts as wrong, so that roll-ups match the models'."""
     questions = [item for item in items if isinstance(item, ChoiceItem)]
-    rules = {
-        "chance": at_random,
-        "commonest letter": commonest_letter(questions),
-        "longest option": longest_option,
-    }
+    rules = dict(zip(BASELINES, (at_random, commonest_letter(questions), longest_option), strict=True))
     scores = defaultdict(list)
     for item in items:
         if item.kind in ("choice", "box"):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from dynaeval.records import Caveat, Kind, Reply, Row, Score
+from dynaeval.records import Caveat, Key, Kind, Reply, Score
 
 # Each caveat, the scores that it concerns, and the share of them from which it is given.
 COUNTED: dict[str, tuple[Callable[[Score], bool], float]] = {
@@ -26,11 +26,11 @@ def counted_caveats(scores: Sequence[Score]) -> tuple[Caveat, ...]:
     )
 
 
-def constant_answers(scores: Sequence[Score], replies: Mapping[tuple[str, str], Reply]) -> dict[Kind, Caveat]:
+def constant_answers(scores: Sequence[Score], replies: Mapping[Key, Reply]) -> dict[Kind, Caveat]:
     """For each kind of item, a caveat if nearly all of its replies say the same."""
     answers: dict[Kind, list[tuple[object, Score]]] = defaultdict(list)
     for score in scores:
-        if answer := replies[score.subset, score.id].text if score.outcome == "ungraded" else score.read:
+        if answer := replies[score.key].text if score.outcome == "ungraded" else score.read:
             answers[score.item_kind].append((answer, score))
     caveats = {}
     for kind, given in answers.items():
@@ -42,13 +42,13 @@ def constant_answers(scores: Sequence[Score], replies: Mapping[tuple[str, str], 
     return caveats
 
 
-def in_words(rows: Iterable[tuple[str, Row]]) -> list[str]:
-    """A note for each caveat of these scores. Each comes with the name of its place in the table."""
+def in_words(rows: Iterable[tuple[str, Iterable[Caveat]]]) -> list[str]:
+    """A note for each kind of caveat. Each score's caveats come after the name of its place in the table."""
     places: dict[str, dict[str, Caveat]] = defaultdict(dict)
     names = set()
-    for name, row in rows:
+    for name, caveats in rows:
         names.add(name)
-        for caveat in row.caveats:
+        for caveat in caveats:
             places[caveat.text].setdefault(name, caveat)
     notes = []
     for text, found in places.items():

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from dynaeval.benchmarks.base import Benchmark
-from dynaeval.records import Caveat, Item, Reply, Row, Score, Video
+from dynaeval.records import Caveat, Item, Key, Reply, Score, ScoreRow, Video
 from dynaeval.scoring.caveats import constant_answers
-from dynaeval.scoring.summary import figures_of, summarise
+from dynaeval.scoring.scheme import Scheme
+from dynaeval.scoring.summary import parts_by_metric, summarise
 
 Task = tuple[str, str]  # a subset, and a kind of item in it
 UNJUDGED = "its written answers are not graded, since no judge covers them"
@@ -21,20 +21,17 @@ def task_of(item: Item) -> Task:
 
 
 def rows_and_caveats(
-    benchmark: Benchmark,
-    items: Sequence[Item],
-    replies: Mapping[tuple[str, str], Reply],
-    scores: Sequence[Score],
-) -> tuple[list[Row], list[Caveat]]:
+    scheme: Scheme, items: Sequence[Item], replies: Mapping[Key, Reply], scores: Sequence[Score]
+) -> tuple[list[ScoreRow], list[Caveat]]:
     """The rows of scores.csv, and the caveats that belong to none of them."""
-    tasks = {(item.subset, item.id): task_of(item) for item in items}
-    sizes, asked = Counter(tasks.values()), Counter(tasks[score.subset, score.id] for score in scores)
-    figures, constant = figures_of(scores, benchmark.rollups), constant_answers(scores, replies)
-    over_all = {(rollup.subset, rollup.metric) for rollup in benchmark.rollups if not rollup.parts}
+    tasks = {item.key: task_of(item) for item in items}
+    sizes, asked = Counter(tasks.values()), Counter(tasks[score.key] for score in scores)
+    parts, constant = parts_by_metric(scores, scheme), constant_answers(scores, replies)
+    over_all = {(rollup.subset, rollup.metric) for rollup in scheme.rollups if not rollup.parts}
     rows, caveats = [], []
-    for row in summarise(scores, benchmark.rollups, benchmark.subsets):
-        behind = [score for _, part in figures[row.subset, row.metric] for score in part]
-        covered = {tasks[score.subset, score.id] for score in behind}
+    for row in summarise(scores, scheme):
+        behind = [score for _, part in parts[row.subset, row.metric] for score in part]
+        covered = {tasks[score.key] for score in behind}
         kinds = {kind for _, kind in covered}
         absent = sorted(subset for subset, kind in sizes.keys() - covered if kind in kinds)
         if absent and (row.subset, row.metric.partition("@")[0]) in over_all:

@@ -13,34 +13,38 @@ from dynaeval.scoring.metrics import Metric
 
 DRAWS = 2000
 SEED = 0
-Part = tuple[Metric, Sequence[Score]]
+MeasuredPart = tuple[Metric, Sequence[Score]]
 
 
 def cluster_counts(metric: Metric, scores: Sequence[Score], rows: dict[str, int]) -> np.ndarray:
-    counts = np.array([metric.counts(score) for score in scores], float)
+    counts = metric.counts(scores)
     sums = np.zeros((len(rows), counts.shape[1]))
     np.add.at(sums, [rows[score.group] for score in scores], counts)
     return sums
 
 
-def resample(parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def resample(parts: Sequence[MeasuredPart]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each part's value; its draws, all under the same weights; and the weights of the two half clusters."""
     groups = sorted({score.group for _, scores in parts for score in scores})
     rows = {group: row for row, group in enumerate(groups)}
     tables = [cluster_counts(metric, scores, rows) for metric, scores in parts]
     # Clusters with the same counts share one draw: ten thousand questions become two rows.
-    distinct, repeats = np.unique(np.hstack(tables), axis=0, return_counts=True)
+    counts = np.hstack(tables)
+    used = counts.any(axis=0)  # most transitions of a change map never occur
+    distinct, repeats = np.unique(counts[:, used], axis=0, return_counts=True)
     random = np.random.default_rng(SEED)
     weights = random.standard_gamma(repeats, (DRAWS, len(repeats)))
     halves = random.standard_gamma(0.5, (2, DRAWS))
-    sums = np.hsplit(weights @ distinct, np.cumsum([table.shape[1] for table in tables])[:-1])
-    values = [metric.formula(table.sum(0)) for (metric, _), table in zip(parts, tables, strict=True)]
-    draws = [metric.formula(drawn) for (metric, _), drawn in zip(parts, sums, strict=True)]
+    weighted = np.zeros((DRAWS, counts.shape[1]))
+    weighted[:, used] = weights @ distinct
+    sums = np.hsplit(weighted, np.cumsum([table.shape[1] for table in tables])[:-1])
+    values = [metric.pooling.formula(table.sum(0)) for (metric, _), table in zip(parts, tables, strict=True)]
+    draws = [metric.pooling.formula(drawn) for (metric, _), drawn in zip(parts, sums, strict=True)]
     return np.array(values), np.array(draws), halves / (halves.sum(0) + weights.sum(1))
 
 
-def estimate(parts: Sequence[Part]) -> tuple[float, float, float]:
-    """The plain mean of the parts' figures, and its interval."""
+def estimate(parts: Sequence[MeasuredPart]) -> tuple[float, float, float]:
+    """The plain mean of the parts' values, and its interval."""
     values, draws, (worst, best) = resample(parts)
     metric, value = parts[0][0], float(values.mean())
     drawn = (1 - worst - best) * draws.mean(0) + worst * metric.low + best * metric.high

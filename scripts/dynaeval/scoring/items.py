@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dynaeval.errors import Problems, UserError
-from dynaeval.processes import process_pool
-from dynaeval.records import Item, Kind, MaskFile, Reply, Score
+from dynaeval.records import Item, Key, Kind, MaskFile, Reply, Score
 from dynaeval.scoring.answers import score_box, score_choice, score_text
 from dynaeval.scoring.masks import score_change, score_mask
+from dynaeval.scoring.processes import process_pool
 
 SCORERS: dict[Kind, Callable[[Any, Reply], dict[str, Any]]] = {
     "choice": score_choice,
@@ -51,22 +51,20 @@ def _decodes_pixels(reply: Reply) -> bool:
     return len(reply.masks) > 1 or isinstance(reply.masks.get(0), MaskFile)
 
 
-def score_items(
-    items: Sequence[Item], replies: Mapping[tuple[str, str], Reply], threads: int = 1
-) -> list[Score]:
+def score_items(items: Sequence[Item], replies: Mapping[Key, Reply], threads: int = 1) -> list[Score]:
     """`replies` is by subset and id. An item with no reply was never asked, and gets no score."""
-    pairs = [(item, reply) for item in items if (reply := replies.get((item.subset, item.id)))]
-    slow = [at for at, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
+    pairs = [(item, reply) for item in items if (reply := replies.get(item.key))]
+    slow = [index for index, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
     done = {}
     if slow:
         with process_pool(threads) as pool:
             results = pool.map(
-                _score_or_fault, [pairs[at] for at in slow], chunksize=1 + len(slow) // (32 * threads)
+                _score_or_fault, [pairs[index] for index in slow], chunksize=1 + len(slow) // (32 * threads)
             )
             done = dict(zip(slow, results, strict=True))
     scores, problems = [], Problems()
-    for at, pair in enumerate(pairs):
-        if isinstance(result := done.get(at) or _score_or_fault(pair), str):
+    for index, pair in enumerate(pairs):
+        if isinstance(result := done.get(index) or _score_or_fault(pair), str):
             problems.add(result)
         else:
             scores.append(result)

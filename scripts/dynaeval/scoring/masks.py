@@ -8,7 +8,7 @@ from pycocotools import mask as coco
 from dynaeval.media.masks import as_coco, read_map, read_mask, read_truth
 from dynaeval.records import ChangeItem, Mask, MaskItem, Reply, Rle, Video
 
-CODES = 56  # above the largest change code
+CODES = 100  # above the largest change code
 
 
 def mask_pair(guess: Mask | None, truth: Mask) -> tuple[np.ndarray, np.ndarray, int]:
@@ -38,13 +38,9 @@ def score_still(item: MaskItem, reply: Reply) -> dict[str, Any]:
     values = {"giou": overlap / union if union else float(bool(guess)), "overlap": overlap, "union": union}
     if (code := item.transition) is None:
         return {"values": values}
-    cells = (
-        (0, 0, pixels - union),
-        (0, code, guessed - overlap),
-        (code, 0, true - overlap),
-        (code, code, overlap),
-    )
-    return {"values": values | {"oa": (pixels - union + overlap) / pixels}, "confusion": cells}
+    neither, wrongly_marked, missed = pixels - union, guessed - overlap, true - overlap
+    cells = ((0, 0, neither), (0, code, wrongly_marked), (code, 0, missed), (code, code, overlap))
+    return {"values": values | {"oa": (neither + overlap) / pixels}, "confusion": cells}
 
 
 def score_video(item: MaskItem, reply: Reply) -> dict[str, Any]:
@@ -67,8 +63,8 @@ def score_mask(item: MaskItem, reply: Reply) -> dict[str, Any]:
 
 
 def score_change(item: ChangeItem, reply: Reply) -> dict[str, Any]:
-    truth = read_map(item.change)
-    guess = read_map(reply.change, truth.shape) if reply.change else np.zeros_like(truth)
+    truth = read_map(item.change, classes=item.classes)
+    guess = read_map(reply.change, truth.shape, item.classes) if reply.change else np.zeros_like(truth)
     changed = (truth | guess) > 0
     counts = np.bincount(truth[changed].astype(np.intp) * CODES + guess[changed], minlength=1)
     counts[0] = truth.size - np.count_nonzero(changed)

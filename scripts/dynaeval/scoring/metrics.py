@@ -1,26 +1,50 @@
-"""Every metric, as a formula over counts that add up across items. That lets intervals reweigh clusters."""
+"""Every metric, declared once: its label, its scale, its direction, and how items are pooled.
+
+A metric is a formula over counts that add up across items. That lets intervals reweigh clusters.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dynaeval.media.masks import CHANGE_CODES
-from dynaeval.records import BEST_GRADE, Score
+from dynaeval.media.masks import MOST_CLASSES, change_codes
+from dynaeval.records import Score
 
-CLASS_OF = {code: number for number, code in enumerate(CHANGE_CODES)}
-CLASSES = len(CHANGE_CODES)
-Formula = Callable[[np.ndarray], np.ndarray]  # summed counts on the last axis, to the figure
+CLASS_OF = {code: number for number, code in enumerate(change_codes(MOST_CLASSES))}
+CLASSES = len(CLASS_OF)
+BEST_GRADE = 5
+
+
+class Scale(NamedTuple):
+    top: float | None  # None if there is no natural bound
+    factor: int  # for display
+    digits: int
+    words: str
+
+
+SHARE = Scale(1, 100, 1, "in percent")
+GRADE = Scale(BEST_GRADE, 1, 2, f"with grades from 0 to {BEST_GRADE}")
+POINTS = Scale(None, 1, 2, "with rate error in points (lower is better)")
+
+
+class Pooling(NamedTuple):
+    counts: Callable[[Score, str], ArrayLike]  # of one item, given the metric's name
+    formula: Callable[[np.ndarray], np.ndarray]  # from summed counts, on the last axis, to the value
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, if_empty: float) -> np.ndarray:
     return np.divide(top, bottom, out=np.full(np.shape(top), if_empty), where=bottom > 0)
 
 
-def change_counts(score: Score) -> list[float]:
+@lru_cache(maxsize=2**14)  # six metrics share these counts
+def confusion_counts(confusion: tuple[tuple[int, int, int], ...]) -> np.ndarray:
     """Pixels unchanged in both, changed in both, and rightly classed; then sums by row and by column."""
-    counts = [0.0] * (3 + 2 * CLASSES)
-    for true, guessed, pixels in score.confusion:
+    counts = np.zeros(3 + 2 * CLASSES)
+    for true, guessed, pixels in confusion:
         if not true and not guessed:
             counts[0] += pixels
             continue
@@ -31,7 +55,7 @@ def change_counts(score: Score) -> list[float]:
     return counts
 
 
-def change_figures(counts: np.ndarray) -> dict[str, np.ndarray]:
+def change_value(name: str, counts: np.ndarray) -> np.ndarray:
     same, both, right = counts[..., 0], counts[..., 1], counts[..., 2]
     true, guessed = counts[..., 3 : 3 + CLASSES], counts[..., 3 + CLASSES :]
     either = true.sum(-1)
@@ -45,48 +69,87 @@ def change_figures(counts: np.ndarray) -> dict[str, np.ndarray]:
         "sek": kappa * np.exp(iou_change - 1),
         "precision": ratio(right, either - guessed[..., 0], 0.0),
         "recall": ratio(right, either - true[..., 0], 0.0),
-    }
+    }[name]
+
+
+def value_and_one(score: Score, name: str) -> ArrayLike:
+    return score.values[name] or 0, 1
+
+
+def overlap_and_union(score: Score, _: str) -> ArrayLike:
+    return score.values["overlap"] or 0, score.values["union"] or 0
+
+
+def confusion_of(score: Score, _: str) -> ArrayLike:
+    return confusion_counts(score.confusion)
+
+
+def quotient(sums: np.ndarray) -> np.ndarray:
+    return ratio(sums[..., 0], sums[..., 1], 1.0)
+
+
+MEAN, SUMMED_IOU = Pooling(value_and_one, quotient), Pooling(overlap_and_union, quotient)
 
 
 @dataclass(frozen=True)
 class Metric:
-    counts: Callable[[Score], Sequence[float]]
-    formula: Formula
+    name: str
+    label: str
+    table: Literal["accuracy", "judged", "masks"]  # where it goes, unless its benchmark says otherwise
+    scale: Scale = SHARE
+    pooling: Pooling = MEAN
+    lower_is_better: bool = False
     low: float = 0.0
-    high: float = 1.0
+
+    @property
+    def high(self) -> float:
+        return self.scale.top or 1
+
+    def counts(self, scores: Sequence[Score]) -> np.ndarray:
+        """A row for each item."""
+        return np.array([self.pooling.counts(score, self.name) for score in scores], float)
+
+    def bounded_by(self, scores: Sequence[Score]) -> "Metric":
+        """Intervals need a largest value. Where the scale has none, the largest one seen stands in."""
+        if self.scale.top:
+            return self
+        top = max([1.0, *(score.values[self.name] or 0 for score in scores)])
+        return replace(self, scale=self.scale._replace(top=top))
+
+    def format(self, value: float, sign: str = "") -> str:
+        return f"{self.scale.factor * value:{sign}.{self.scale.digits}f}"
 
 
-def mean_of(name: str, high: float = 1.0) -> Metric:
-    return Metric(
-        lambda score: (score.values[name] or 0, 1), lambda sums: sums[..., 0] / sums[..., 1], high=high
-    )
+def change_metric(name: str, label: str, low: float = 0.0) -> Metric:
+    return Metric(name, label, "masks", pooling=Pooling(confusion_of, partial(change_value, name)), low=low)
 
 
-def change_metric(name: str) -> Metric:
-    return Metric(change_counts, lambda sums: change_figures(sums)[name], low=-(name in ("kappa", "sek")))
-
-
-CHANGE_METRICS = {name: change_metric(name) for name in change_figures(np.zeros(3 + 2 * CLASSES))}
-CIOU = Metric(
-    lambda score: (score.values["overlap"] or 0, score.values["union"] or 0),
-    lambda sums: ratio(sums[..., 0], sums[..., 1], 1.0),
+CHANGE_METRICS = (
+    change_metric("iou_change", "change IoU"),
+    change_metric("miou", "mIoU"),
+    change_metric("kappa", "kappa", low=-1),
+    change_metric("sek", "SeK", low=-1),
+    change_metric("precision", "precision"),
+    change_metric("recall", "recall"),
+)
+METRICS = (
+    Metric("accuracy", "accuracy", "accuracy"),
+    Metric("accuracy_circular", "circular", "accuracy"),
+    Metric("giou", "gIoU", "masks"),
+    Metric("ciou", "cIoU", "masks", pooling=SUMMED_IOU),
+    Metric("oa", "OA", "masks"),
+    *CHANGE_METRICS,
+    Metric("j", "J", "masks"),
+    Metric("f", "F", "masks"),
+    Metric("jf", "J&F", "masks"),
+    Metric("f_davis", "F (DAVIS)", "masks"),
+    Metric("mean", "mean", "judged", GRADE),
+    Metric("periods_right", "periods right", "judged"),
+    Metric("rate_error", "rate error", "judged", POINTS, lower_is_better=True),
 )
 
 
-def is_grade(name: str) -> bool:
-    """A judge's criterion or their mean, perhaps with `@judge` after it."""
-    criterion = name.partition("@")[0]
-    return criterion.isupper() or criterion == "mean"
-
-
 def metric_names(score: Score) -> list[str]:
+    """The metrics that an item's score counts towards."""
     names = ["ciou" if name == "union" else name for name in score.values if name != "overlap"]
-    return [*names, *CHANGE_METRICS] if score.confusion else names
-
-
-def metric_named(name: str, scores: Sequence[Score]) -> Metric:
-    if name == "rate_error":
-        return mean_of(name, high=max(1.0, *(score.values[name] or 0 for score in scores)))
-    if name == "ciou":
-        return CIOU
-    return CHANGE_METRICS.get(name) or mean_of(name, high=BEST_GRADE if is_grade(name) else 1.0)
+    return [*names, *(metric.name for metric in CHANGE_METRICS)] if score.confusion else names

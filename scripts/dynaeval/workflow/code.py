@@ -6,9 +6,9 @@ from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
-from dynaeval.files import digest, file_digest, walk
+from dynaeval.storage.files import digest, file_digest, walk
+from dynaeval.storage.layout import PACKAGE
 
-PACKAGE = Path(__file__).parents[1]
 # Parsing every module would add a third to the time of a run that has nothing to do.
 IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:.*\\\n)*.*)", re.MULTILINE)
 

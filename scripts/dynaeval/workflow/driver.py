@@ -11,17 +11,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dynaeval.errors import UserError
-from dynaeval.files import digest, write_atomically
-from dynaeval.gpus import ON_OFFER, visible_gpus
-from dynaeval.models.base import Model
+from dynaeval.config.loading import load_config, missing_paths, models_in_use
+from dynaeval.config.rows import model_rows
+from dynaeval.errors import UserError, no_judge_warning
+from dynaeval.models.gpus import ON_OFFER, visible_gpus
+from dynaeval.storage.files import digest, write_atomically
 from dynaeval.workflow.failures import report_at_exit, stop_on_user_error
 from dynaeval.workflow.jobs import Job
 from dynaeval.workflow.plan import Plan
 from dynaeval.workflow.resources import resources_for, service_of, threads_for
 from dynaeval.workflow.runs import is_superseded, take_folder
 from dynaeval.workflow.stamps import stamp_file
-from dynaeval.workflow.start import load_config, missing_paths, unjudged_datasets
 from dynaeval.workflow.sweep import sweep
 
 JOB_FILES = Path(".snakemake/dynaeval")
@@ -50,13 +50,12 @@ class Driver:
             if workflow.remote_exec and is_superseded():
                 raise UserError("a later run has taken over this job")
             self.plan = Plan(load_config(config, workflow.overwrite_configfiles))
-            missing_paths(self.plan).raise_any()
+            missing_paths(self.plan.config).raise_any()
         logger.addFilter(without_commands)
-        for warning in () if workflow.remote_exec else unjudged_datasets(self.plan.config):
-            logger.warning(warning)
-        self.services = sorted(
-            set(filter(None, map(service_of, (*self.plan.models.values(), *self.plan.judges.values()))))
-        )
+        for name in () if workflow.remote_exec else self.plan.unjudged_datasets():
+            logger.warning(no_judge_warning(name))
+        rows = model_rows(self.plan.config.rows)
+        self.services = sorted({service for row in rows if (service := service_of(row.model))})
         self._set_limits()
 
     @property
@@ -92,8 +91,7 @@ class Driver:
 
     def _check_weights(self) -> None:
         """Once for each server's model. In threads, since Snakemake's event loop is running in this one."""
-        entries = [*(entry for entry, _ in self.plan.config.runs()), *self.plan.config.judges]
-        distinct = {digest(entry.outside_state()): entry for entry in entries if isinstance(entry, Model)}
+        distinct = {digest(model.outside_state()): model for model in models_in_use(self.plan.config)}
         notes = [model.notes() for model in distinct.values()]
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda model: model.check_weights(), distinct.values()))
@@ -127,9 +125,8 @@ class Driver:
 
     def threads(self, wildcards: Any, input: Any) -> int:
         model = self.jobs[input.job].model
-        return (
-            threads_for(model, self.on_cluster, 0 if self.on_cluster else self.workflow.cores) if model else 1
-        )
+        cores = 0 if self.on_cluster else self.workflow.cores
+        return threads_for(model, self.on_cluster, cores) if model else 1
 
     def resources(self) -> dict[str, Callable[..., int | None]]:
         def amount_of(name: str) -> Callable[..., int | None]:
@@ -149,10 +146,14 @@ class Driver:
         """The one that the model names, or conda's; empty for Snakemake's own."""
         if not (model := self.jobs[input.job].model):
             return ""
-        uses_conda = any(
-            method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method
-        )
+        uses_conda = "CONDA" in {
+            method.name for method in self.workflow.deployment_settings.deployment_method
+        }
         return str(model.python or ("python" if model.environment and uses_conda else ""))
+
+    def keep_light_rules_local(self) -> None:
+        """Call after the last rule. `localrule: True` would not be inherited through `use rule`."""
+        self.workflow.localrules(*(rule.name for rule in self.workflow.rules if "gpu" not in rule.resources))
 
     def start(self) -> None:
         """Call before the first job."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dynaeval.errors import UserError
-from dynaeval.layout import LOGS
+from dynaeval.storage.layout import results_path
 from dynaeval.workflow.launch import DONE, ERROR_MARK, FAILED, INTERRUPTED
 
 NEARLY_NO_SPACE = 2**20
@@ -43,7 +43,7 @@ def cause_in(log: Path) -> str | None:
 
 def report(folder: Path, started: float) -> None:
     os.chdir(folder)  # Snakemake has left a `--directory` by now
-    logs = [log for log in sorted(LOGS.rglob("*.log")) if log.stat().st_mtime >= started]
+    logs = [log for log in sorted(results_path("logs").rglob("*.log")) if log.stat().st_mtime >= started]
     causes = list(dict.fromkeys(filter(None, map(cause_in, logs))))
     if shutil.disk_usage(folder).free < NEARLY_NO_SPACE:  # then the logs could not be written either
         causes = [f"the disk that holds {folder} is full; make room, and the same command goes on"]

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from dynaeval.config import Config
-from dynaeval.dataset import Dataset
-from dynaeval.files import digest, fingerprint
-from dynaeval.models.base import Entry, Model
-from dynaeval.settings import Settings
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import Row
+from dynaeval.models.base import Model
+from dynaeval.settings import Effect, Settings
+from dynaeval.storage.files import digest, fingerprint
 from dynaeval.workflow.code import code_version
 from dynaeval.workflow.stamps import read_stamp
 
@@ -23,7 +24,7 @@ _fingerprint = cache(fingerprint)
 
 @dataclass(eq=False)
 class Job:
-    stage: str  # the module of `dynaeval.stages` whose `run` takes `arguments`
+    stage: str  # the module of `dynaeval.workflow.stages` whose `run` takes `arguments`
     outputs: Sequence[Path]
     arguments: dict[str, Any]
     after: Sequence["Job"] = ()
@@ -35,14 +36,12 @@ class Job:
 
     @property
     def inputs(self) -> list[str]:
-        return [
-            str(path) for path in (*(path for job in self.after for path in job.outputs), *self.downloads)
-        ]
+        return [str(path) for job in self.after for path in job.outputs] + list(map(str, self.downloads))
 
     @cached_property
     def key(self) -> str:
         """Of its code, its settings, the user's files and the keys of the jobs before it."""
-        modules = f"dynaeval.stages.{self.stage}", *self._plugins()
+        modules = f"dynaeval.workflow.stages.{self.stage}", *self._plugins()
         code = code_version(*modules, with_prompts=self.stage not in STAGES_WITHOUT_PROMPTS)
         settings = msgspec.to_builtins(self.arguments, enc_hook=_reply_settings)
         files = [_fingerprint(path) for path in self.watched()]
@@ -56,22 +55,22 @@ class Job:
     def _plugins(self) -> Iterator[str]:
         """Back ends and benchmarks are found by name, so no import line leads to them."""
         for value in self.arguments.values():
-            if isinstance(value, Entry):
-                yield type(value).__module__
+            if isinstance(value, Row):
+                yield type(value.source).__module__
             for dataset in value.datasets if isinstance(value, Config) else [value]:
                 if isinstance(dataset, Dataset):
                     yield type(dataset.reader).__module__
 
     def as_json(self, **more: object) -> bytes:
         """What scripts/job.py takes."""
-        fields = {"stage": self.stage, "arguments": self.arguments | self.unkeyed, **more}
+        fields = {"stage": self.stage, "outputs": self.outputs, "key": self.key, **more}
         return msgspec.json.encode(
-            {"outputs": self.outputs, "key": self.key} | fields, enc_hook=_all_settings
+            fields | {"arguments": self.arguments | self.unkeyed}, enc_hook=_all_settings
         )
 
 
 def _reply_settings(value: object) -> object:
-    return value.reply_settings() if isinstance(value, Settings) else str(value)
+    return value.without(Effect.RUNNING) if isinstance(value, Settings) else str(value)
 
 
 def _all_settings(value: object) -> object:

@@ -26,9 +26,9 @@ log = logging.getLogger("dynaeval")
 
 def shell_prefix(script: Path) -> str:
     """Defines `job`, which replaces the shell and so must end a rule's command."""
-    own = f"local own={shlex.quote(sys.executable)}"
-    call = f'{PARENT}=$PPID exec "${{JOB_PYTHON:-$own}}" {shlex.quote(str(script))} "$@"'
-    prefix = f"set -euo pipefail; job() {{ {own}; {call}; }}; "
+    default = f"local python={shlex.quote(sys.executable)}"
+    call = f'{PARENT}=$PPID exec "${{JOB_PYTHON:-$python}}" {shlex.quote(str(script))} "$@"'
+    prefix = f"set -euo pipefail; job() {{ {default}; {call}; }}; "
     return prefix.replace("{", "{{").replace("}", "}}")  # Snakemake formats it
 
 
@@ -59,7 +59,7 @@ def run_stage(job_file: Path, threads: int, log_file: str) -> None:
     job = json.loads(job_file.read_bytes())
     stage, arguments, key = job["stage"], job["arguments"], job.get("key")
     log.info("%s with %s on %d threads", stage, sys.executable, threads)
-    run = import_module(f"dynaeval.stages.{stage}").run
+    run = import_module(f"dynaeval.workflow.stages.{stage}").run
     if "threads" in inspect.signature(run).parameters:
         arguments["threads"] = threads
     if key:

@@ -2,9 +2,9 @@
 
 import math
 
-from dynaeval.files import digest
-from dynaeval.gpus import visible_gpus
-from dynaeval.models.base import Entry, LocalModel, Model
+from dynaeval.models.base import LocalModel, Model, ReplySource
+from dynaeval.models.gpus import visible_gpus
+from dynaeval.storage.files import digest
 
 # On a cluster, unless the model's config says otherwise. The first two are for each GPU.
 THREADS = 4
@@ -15,16 +15,16 @@ MEMORY_GB_WITHOUT_WEIGHTS = 4
 MOST_THREADS_FOR_A_GPU = 8
 
 
-def service_of(entry: Entry | None) -> str | None:
+def service_of(source: ReplySource | None) -> str | None:
     """The name of a resource that all the models of one API share."""
-    service = getattr(entry, "service", None)
+    service = getattr(source, "service", None)
     return f"api_{digest(service)[:8]}" if service else None
 
 
-def is_light(entry: Entry) -> bool:
+def is_light(source: ReplySource) -> bool:
     """Whether it needs no queue. A cluster's nodes may not even reach an API."""
-    return not isinstance(entry, LocalModel) and not any(
-        getattr(entry, setting, None) for setting in ("memory_gb", "hours")
+    return not isinstance(source, LocalModel) and not any(
+        getattr(source, setting, None) for setting in ("memory_gb", "hours")
     )
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dynaeval.files import digest, read_json, write_json
-from dynaeval.layout import RESULTS
+from dynaeval.storage.files import digest, read_json, write_json
+from dynaeval.storage.layout import results_path
 
-STAMPS = RESULTS / ".stamps"
+STAMPS = ".stamps"
 
 
 class Stamp(Struct):
@@ -23,7 +23,7 @@ class Stamp(Struct):
 
 
 def stamp_file(outputs: Sequence[Path | str]) -> Path:
-    return STAMPS / f"{digest(os.path.relpath(outputs[0], RESULTS))}.json"
+    return results_path(STAMPS, f"{digest(os.path.relpath(outputs[0], results_path()))}.json")
 
 
 def read_stamp(outputs: Sequence[Path]) -> Stamp | None:
@@ -31,5 +31,5 @@ def read_stamp(outputs: Sequence[Path]) -> Stamp | None:
 
 
 def write_stamp(outputs: Sequence[Path | str], log: str, key: str) -> None:
-    *relative, relative_log = (os.path.relpath(path, RESULTS) for path in (*outputs, log))
+    *relative, relative_log = (os.path.relpath(path, results_path()) for path in (*outputs, log))
     write_json(stamp_file(outputs), Stamp(key, relative, relative_log))

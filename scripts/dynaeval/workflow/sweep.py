@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dynaeval.files import read_json, write_json
-from dynaeval.layout import RESULTS
+from dynaeval.storage.files import read_json, write_json
+from dynaeval.storage.layout import results_path
 from dynaeval.workflow.jobs import Job
 from dynaeval.workflow.stamps import STAMPS, Stamp, stamp_file
 
 
 def sweep(jobs: Iterable[Job], to_be_made: Collection[str], users_paths: Iterable[Path]) -> None:
     """Only a job's outputs are ever removed, and none that the config reads, such as an export to import."""
-    results = RESULTS.resolve()
+    results = results_path().resolve()
     in_use = [real for path in users_paths if results in (real := path.resolve()).parents]
 
     @cache
@@ -37,12 +37,12 @@ def sweep(jobs: Iterable[Job], to_be_made: Collection[str], users_paths: Iterabl
             file.unlink(missing_ok=True)  # first, so that half a folder never passes for a whole one
             for output in filter(os.path.lexists, job.outputs):
                 remove(output)
-    for file in {*STAMPS.glob("*.json")} - planned.keys():
+    for file in {*results_path(STAMPS).glob("*.json")} - planned.keys():
         stamp = read_json(file, Stamp)
         write_json(file, replace(stamp, key=""))
         for name in (*stamp.outputs, stamp.log):
             if not Path(name).is_absolute() and Path(name).parts and ".." not in Path(name).parts:
-                remove(RESULTS / name)
+                remove(results_path(name))
                 with suppress(OSError):
-                    os.removedirs((RESULTS / name).parent)
+                    os.removedirs(results_path(name).parent)
         file.unlink()

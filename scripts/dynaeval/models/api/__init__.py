@@ -16,13 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from dynaeval.files import digest
 from dynaeval.models.api.addresses import secrets_in, tokens_in_path
 from dynaeval.models.api.finish_reasons import reread
 from dynaeval.models.api.weights import WeightsRecord
-from dynaeval.models.base import Answer, Model
+from dynaeval.models.base import Answerer, Model
 from dynaeval.records import Kind, Reply, Request
-from dynaeval.settings import RUN_ONLY, Options, Settings
+from dynaeval.settings import Identifying, Options, Running, Settings
+from dynaeval.storage.files import digest
 
 VARIABLE_NAME = r"^[A-Z_][A-Z0-9_]*$"
 REASONING_TOKENS = 16384
@@ -47,39 +47,39 @@ class Prices(Settings):
 
 class OpenAI(Model):
     packages = ("openai", "cachetools")
+    is_api = True
 
-    base_url: str | None = Field(None, description="The server, such as `http://localhost:8000/v1`.")
-    base_url_env: str | None = Field(
+    base_url: Identifying[str | None] = Field(
+        None, description="The server, such as `http://localhost:8000/v1`."
+    )
+    base_url_env: Identifying[str | None] = Field(
         None,
         pattern=VARIABLE_NAME,
         description="The environment variable that holds an address with a token in it.",
     )
-    api_key_env: str | None = Field(
+    api_key_env: Running[str | None] = Field(
         None,
         pattern=VARIABLE_NAME,
         description="The environment variable that holds the key; a third-party server gets no other.",
-        json_schema_extra=RUN_ONLY,
     )
-    concurrency: PositiveInt = Field(16, description="Calls in flight at once.", json_schema_extra=RUN_ONLY)
-    timeout: PositiveFloat = Field(
-        600, description="Seconds that one call may take in all.", json_schema_extra=RUN_ONLY
+    concurrency: Running[PositiveInt] = Field(16, description="Calls in flight at once.")
+    timeout: Running[PositiveFloat] = Field(600, description="Seconds that one call may take in all.")
+    retries: Running[NonNegativeInt] = Field(
+        6, description="Further tries after a rate limit, timeout or outage."
     )
-    retries: NonNegativeInt = Field(
-        6, description="Further tries after a rate limit, timeout or outage.", json_schema_extra=RUN_ONLY
-    )
-    reasoning: bool = Field(
+    reasoning: Identifying[bool] = Field(
         False, description="Treat it as a reasoning model at once, without waiting for the server to show it."
     )
     reasoning_tokens: NonNegativeInt | None = Field(
         None, description=f"A fixed addition to a reasoning model's limit. Ours starts at {REASONING_TOKENS}."
     )
-    image_format: Literal["png", "jpeg"] = Field(
+    image_format: Identifying[Literal["png", "jpeg"]] = Field(
         "png", description="`png` keeps every pixel; `jpeg` (quality 95) makes requests smaller."
     )
     options: Options = Field(
         {}, description="Fields to add to each request, such as `reasoning_effort`; null removes one."
     )
-    prices: Prices | None = Field(None, description="Prices, to work out what each reply cost.")
+    prices: Running[Prices | None] = Field(None, description="Prices, to work out what each reply cost.")
 
     @field_validator("base_url")
     @classmethod
@@ -223,7 +223,7 @@ class OpenAI(Model):
         return AsyncOpenAI(base_url=self.url, api_key=key, default_headers=headers, **common)
 
     @contextmanager
-    def loaded(self) -> Iterator[Callable[[Iterator[Request]], Iterator[Answer]]]:
+    def loaded(self) -> Iterator[Answerer]:
         from dynaeval.models.api.calls import Caller, Round
         from dynaeval.models.api.completions import Bodies
         from dynaeval.models.api.connection import Connection
@@ -235,7 +235,3 @@ class OpenAI(Model):
             finally:
                 if connection.http.has_answered:
                     WeightsRecord(self).check_after_answers(connection.http.came_back)
-
-    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        with self.loaded() as answer:
-            yield from answer(requests)

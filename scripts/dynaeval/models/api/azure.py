@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import Field
 
 from dynaeval.models.api import OpenAI
+from dynaeval.settings import Identifying
 
-# An endpoint's variable and its key's: the SDK's names, then DynamicVL's.
+# An endpoint's variable and its key's: the SDK's names, then shorter ones that are also in use.
 VARIABLES = {"AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_BASE": "AZURE_OPENAI_KEY"}
 DEFAULT_API_VERSION = "2025-04-01-preview"
 
@@ -17,10 +18,10 @@ def first_set(*variables: str) -> str | None:
 
 
 class Azure(OpenAI):
-    base_url: str | None = Field(
+    base_url: Identifying[str | None] = Field(
         None, description="The endpoint; by default `AZURE_OPENAI_ENDPOINT` or `AZURE_OPENAI_BASE`."
     )
-    api_version: str | None = Field(
+    api_version: Identifying[str | None] = Field(
         None, description=f"By default `AZURE_OPENAI_API_VERSION`, or else {DEFAULT_API_VERSION}."
     )
 

@@ -35,7 +35,7 @@ def status_for(reason: str, text: str) -> Literal["ok", "truncated", "refused"] 
 
 def reread(reply: Reply) -> Reply | None:
     """A cached reply by today's rules, or None if it must be asked again. 0.1.0 took more for `ok`."""
-    if reply.status != "ok":
+    if reply.status != "ok" or reply.masks or reply.change:
         return reply
     status = status_for(reply.finish_reason, reply.text)
     lost_its_text = not reply.text.strip() and ("reasoned" in reply.details or not reply.finish_reason)

@@ -11,12 +11,12 @@ import openai
 from msgspec.structs import replace
 
 from dynaeval.errors import Unanswered, UserError
-from dynaeval.files import digest, read_json, write_atomically
 from dynaeval.media.images import pictures_in
 from dynaeval.models.api.comparison import Sample, Samples, Token
 from dynaeval.models.api.completions import Bodies, limit_in, parse_completion, read_completion
 from dynaeval.models.api.connection import REJECTED, Connection, status_of
 from dynaeval.records import Reply, Request
+from dynaeval.storage.files import digest, read_json, write_atomically
 
 if TYPE_CHECKING:
     from dynaeval.models.api import OpenAI

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from dynaeval.errors import Unanswered
-from dynaeval.files import digest, read_json, write_json
-from dynaeval.layout import CACHE
 from dynaeval.models.api.comparison import Samples, differs, weights_differ
 from dynaeval.records import Reply, Request
+from dynaeval.storage.files import digest, read_json, write_json
+from dynaeval.storage.layout import CACHE
 
 if TYPE_CHECKING:
     from dynaeval.models.api import OpenAI

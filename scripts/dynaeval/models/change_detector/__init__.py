@@ -6,40 +6,36 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from dynaeval.checkpoints import Checkpoint
-from dynaeval.layout import RESULTS
 from dynaeval.models.base import Answer, LocalModel
 from dynaeval.models.change_detector.recipe import Recipe
+from dynaeval.models.checkpoints import Checkpoint
 from dynaeval.records import Item, MaskItem, Request
-from dynaeval.settings import Name
+from dynaeval.settings import Name, Running
+from dynaeval.storage.layout import results_path
 
-TRAINED = RESULTS / "trained"  # <model>.safetensors
 # In the key of every reply: raise it when the same weights would give another map.
 PREDICTION_VERSION = 1
 
 
 class ChangeDetector(Recipe, LocalModel):
     packages = ("torch", "torchvision", "transformers", "accelerate")
-    makes_masks = True
+    makes_masks, is_chat = True, False
 
     train: Name = Field(description="The dataset to train on, which must have `split: train`.")
-    save_every: PositiveInt = Field(
+    save_every: Running[PositiveInt] = Field(
         500, description="Steps between the checkpoints that training resumes from."
     )
-    loader_workers: NonNegativeInt = Field(
+    loader_workers: Running[NonNegativeInt] = Field(
         0, description="Processes that cut crops while the network trains."
     )
 
     @property
     def weights(self) -> Path:
-        return TRAINED / f"{self.name}.safetensors"
+        return results_path("trained", f"{self.name}.safetensors")
 
-    def named_datasets(self) -> list[str]:
-        return [*super().named_datasets(), self.train]
-
-    def covers(self, dataset: str) -> bool:
-        """It is scored on what it was trained on only if `datasets` asks for that."""
-        return dataset != self.train if self.datasets is None else super().covers(dataset)
+    @property
+    def trained_on(self) -> str:
+        return self.train
 
     def needs(self) -> list[str]:
         return [*self.pins(), str(self.weights)]
@@ -59,5 +55,5 @@ class ChangeDetector(Recipe, LocalModel):
         from dynaeval.models.change_detector.network import Network
         from dynaeval.models.change_detector.predict import answer_all
 
-        network = Network(self.checkpoint.folder(), self, self.weights)
+        network = Network.trained(self.checkpoint.folder(), self, self.weights)
         return answer_all(network, requests, self.dtype, self.batch_size)

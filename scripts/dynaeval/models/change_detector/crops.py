@@ -7,7 +7,7 @@ import numpy as np
 
 from dynaeval.errors import UserError
 from dynaeval.media.images import load_pictures, pictures_in
-from dynaeval.media.masks import CHANGE_CODES, read_map
+from dynaeval.media.masks import change_codes, read_map
 from dynaeval.models.change_detector.network import NO_LABEL
 from dynaeval.records import ChangeItem, Picture
 
@@ -44,12 +44,13 @@ class Crops:
         return self.count
 
     @lru_cache(PAIRS_IN_MEMORY)  # noqa: B019  # one instance, which lives as long as its process
-    def _example(self, at: int) -> tuple[np.ndarray, np.ndarray]:
-        item = self.items[at]
+    def _example(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        item = self.items[index]
         pair = read_pair(pictures_in(item.media), self.max_pixels)  # type: ignore[arg-type]
-        labels = np.searchsorted(CHANGE_CODES, read_map(item.change, pair.shape[1:3])).astype(np.int8)
+        codes = read_map(item.change, pair.shape[1:3])
+        labels = np.searchsorted(change_codes(len(item.classes)), codes).astype(np.int8)
         return padded(pair, self.side), np.pad(
-            labels, padding(labels.shape, self.side), constant_values=NO_LABEL
+            labels, padding(codes.shape, self.side), constant_values=NO_LABEL
         )
 
     def __getitem__(self, number: int) -> dict[str, np.ndarray]:

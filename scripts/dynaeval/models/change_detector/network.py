@@ -1,9 +1,10 @@
 """One DINO encoder for both dates, and a DPT head on their features and the difference."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_model
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,13 +13,9 @@ from transformers.models.dpt.modeling_dpt import DPTNeck, DPTSemanticSegmentatio
 
 from dynaeval.errors import UserError
 from dynaeval.models.change_detector.recipe import Recipe
-from dynaeval.records import COVERS
 
 ENCODERS = ("dinov2", "dinov2_with_registers", "dinov3_vit")
 STAGES = 4  # the encoder layers that DPT reads
-# The outputs: whether a pixel changed, its cover before, and its cover after. Every transition teaches
-# the others that share a cover with it, which an output for each of the 25 would not.
-OUTPUTS = (1, len(COVERS), len(COVERS))
 NO_LABEL = -100
 
 
@@ -35,8 +32,9 @@ def _encoder_config(folder: Path, layers: int | None) -> Any:
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Path, recipe: Recipe, trained: Path | None = None) -> None:
+    def __init__(self, encoder: Path, recipe: Recipe, classes: int) -> None:
         super().__init__()
+        self.channels = 1 + 2 * classes
         config = _encoder_config(encoder, recipe.encoder_layers)
         self.window: int = recipe.crop_pixels // config.patch_size * config.patch_size
         # Not AutoBackbone, which looks a local folder up on the Hub.
@@ -51,14 +49,19 @@ class Network(nn.Module):
             neck_hidden_sizes=[recipe.head_channels] * STAGES,
             fusion_hidden_size=recipe.head_channels,
             readout_type="ignore",
-            num_labels=sum(OUTPUTS),
+            num_labels=self.channels,
         )
         self.neck, self.head = DPTNeck(dpt), DPTSemanticSegmentationHead(dpt)
-        if trained:
-            load_model(self, trained)
+
+    @classmethod
+    def trained(cls, encoder: Path, recipe: Recipe, weights: Path) -> Self:
+        with safe_open(weights, "pt") as file:
+            network = cls(encoder, recipe, classes=len(file.get_tensor("head.head.4.bias")) // 2)
+        load_model(network, weights)
+        return network
 
     def forward(self, pairs: Tensor, labels: Tensor | None = None) -> dict[str, Tensor]:
-        """`pairs` are bytes: batch x 2 dates x height x width x 3. `labels` are places in CHANGE_CODES."""
+        """`pairs` are bytes: batch x 2 dates x height x width x 3. `labels` index `change_codes`."""
         images = ((pairs - self.mean) / self.std).flatten(0, 1).permute(0, 3, 1, 2)
         stages = []
         for features in self.encoder(images).feature_maps:
@@ -71,9 +74,18 @@ class Network(nn.Module):
         return {"logits": logits} if labels is None else {"loss": loss(logits, labels)}
 
 
+def split_outputs(logits: Tensor, dim: int) -> tuple[Tensor, ...]:
+    """Whether a pixel changed, its class before, and its class after.
+
+    Every transition then teaches the others that share a class with it, which an output for each would not.
+    """
+    classes = logits.shape[dim] // 2
+    return logits.split((1, classes, classes), dim)
+
+
 def loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy over no change and the 25 transitions, plus Dice over those in the batch."""
-    changed, before, after = logits.split(OUTPUTS, dim=1)
+    """Cross-entropy over no change and every transition, plus Dice over those in the batch."""
+    changed, before, after = split_outputs(logits, dim=1)
     transitions = (before.log_softmax(1)[:, :, None] + after.log_softmax(1)[:, None]).flatten(1, 2)
     log_p = torch.cat([functional.logsigmoid(-changed), functional.logsigmoid(changed) + transitions], dim=1)
     known = labels != NO_LABEL
@@ -87,5 +99,5 @@ def loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 def codes_of(logits: Tensor) -> Tensor:
     """One image's outputs as a change map."""
-    changed, before, after = logits.split(OUTPUTS)
+    changed, before, after = split_outputs(logits, dim=0)
     return (10 * (before.argmax(0) + 1) + after.argmax(0) + 1).to(torch.uint8) * (changed[0] > 0)

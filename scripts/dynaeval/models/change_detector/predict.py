@@ -8,13 +8,13 @@ from itertools import product
 import numpy as np
 import torch
 
-from dynaeval.errors import Unanswered, UserError
+from dynaeval.errors import UserError
 from dynaeval.media.images import pictures_in
 from dynaeval.media.masks import encode, encode_map
 from dynaeval.models.base import Answer
 from dynaeval.models.change_detector.crops import padded, read_pair
-from dynaeval.models.change_detector.network import OUTPUTS, Network, codes_of
-from dynaeval.models.hardware import device, dtype_name, pick_dtype
+from dynaeval.models.change_detector.network import Network, codes_of
+from dynaeval.models.hardware import device, dtype_name, enough_memory, pick_dtype
 from dynaeval.records import Picture, Reply, Request, RleMap
 
 MAPS_IN_MEMORY = 1024  # they are small, and all the requests about a site arrive together
@@ -31,7 +31,7 @@ def predict(network: Network, pair: np.ndarray, dtype: torch.dtype, batch_size: 
     corners = product(*(window_starts(length, side) for length in pixels.shape[1:3]))
     windows = [np.s_[:, top : top + side, left : left + side] for top, left in corners]
     # A sum is enough: dividing it by the number of windows would change no sign and no largest value.
-    total = torch.zeros(sum(OUTPUTS), *pixels.shape[1:3], device=device())
+    total = torch.zeros(network.channels, *pixels.shape[1:3], device=device())
     for start in range(0, len(windows), batch_size):
         batch = windows[start : start + batch_size]
         with torch.autocast(device(), dtype, enabled=dtype != torch.float32):
@@ -49,10 +49,8 @@ def answer_all(
 
     @lru_cache(MAPS_IN_MEMORY)
     def change_of(pictures: tuple[Picture, ...], max_pixels: int | None) -> RleMap:
-        try:
+        with enough_memory(pictures[0].path, "lower `batch_size` or `max_pixels`"):
             return encode_map(predict(network, read_pair(pictures, max_pixels), dtype, batch_size))
-        except torch.OutOfMemoryError:
-            raise Unanswered(f"{pictures[0].path}: out of memory; lower batch_size or max_pixels") from None
 
     for request in requests:
         started, pictures = time.perf_counter(), tuple(pictures_in(request.context))

@@ -12,12 +12,12 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import get_last_checkpoint
 
 from dynaeval.errors import UserError
-from dynaeval.files import read_json, write_atomically
 from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.change_detector.crops import Crops
 from dynaeval.models.change_detector.network import Network
-from dynaeval.models.hardware import device, pick_dtype
+from dynaeval.models.hardware import device, enough_memory, pick_dtype
 from dynaeval.records import ChangeItem
+from dynaeval.storage.files import read_json, write_atomically
 
 WARMUP_SHARE = 0.05
 WEIGHT_DECAY = 0.01
@@ -54,7 +54,7 @@ def last_whole_checkpoint(folder: Path) -> str | None:
 
 def fit(model: ChangeDetector, items: list[ChangeItem], checkpoints: Path, weights: Path) -> None:
     set_seed(model.seed)
-    network, dtype = Network(model.checkpoint.folder(), model), pick_dtype(model.dtype)
+    network, dtype = Network(model.checkpoint.folder(), model, len(items[0].classes)), pick_dtype(model.dtype)
     arguments = OneDevice(
         output_dir=str(checkpoints),
         seed=model.seed,
@@ -85,10 +85,8 @@ def fit(model: ChangeDetector, items: list[ChangeItem], checkpoints: Path, weigh
 
     resumed = last_whole_checkpoint(checkpoints)
     log.info("%s: training on %d pairs in %s, from %s", model.name, len(items), dtype, resumed or "the start")
-    try:
+    with enough_memory(model.name, "lower `batch_size` or `crop_pixels`"):
         trainer.train(resume_from_checkpoint=resumed)
-    except torch.OutOfMemoryError:
-        raise UserError(f"{model.name}: out of memory; lower batch_size or crop_pixels") from None
     state = network.state_dict()
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise UserError(f"{model.name}: training diverged; lower learning_rate or encoder_learning_rate")

@@ -1,16 +1,14 @@
 """Any chat checkpoint that the transformers library loads, with or without vision."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt, field_validator
 
-from dynaeval.checkpoints import Checkpoint
-from dynaeval.models.base import Answer, Answerer, LocalModel
+from dynaeval.models.base import Answerer, LocalModel
 from dynaeval.models.chat import GREEDY
-from dynaeval.records import Request
-from dynaeval.settings import RUN_ONLY, Options
+from dynaeval.models.checkpoints import Checkpoint
+from dynaeval.settings import Options, Running
 
 
 class Transformers(LocalModel):
@@ -19,9 +17,7 @@ class Transformers(LocalModel):
     adapter: str | None = Field(None, description="A LoRA adapter: a Hugging Face id or a local folder.")
     processor: Options = Field({}, description="Options for the processor or its chat template.")
     options: Options = Field({}, description="Options for the model's `from_pretrained`.")
-    batch_size: PositiveInt = Field(
-        16, description="Replies that are written at the same time.", json_schema_extra=RUN_ONLY
-    )
+    batch_size: Running[PositiveInt] = Field(16, description="Replies that are written at the same time.")
 
     @field_validator("options")
     @classmethod
@@ -57,9 +53,5 @@ class Transformers(LocalModel):
         processor = load_processor(self.checkpoint, self.trust_remote_code)
         return Engine(self.name, model, processor, self.processor, self.batch_size)
 
-    @contextmanager
-    def loaded(self) -> Iterator[Answerer]:
-        yield self.load().answer
-
-    def answer(self, requests: Iterator[Request]) -> Iterator[Answer]:
-        yield from self.load().answer(requests)
+    def loaded(self) -> AbstractContextManager[Answerer]:
+        return nullcontext(self.load().answer)

@@ -1,4 +1,4 @@
-"""Holding a reply to a JSON Schema, and ending it before its tokens run out."""
+"""Constrained decoding to a JSON Schema, which closes the JSON before the token limit."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ SPARE_TOKENS = 8  # to finish a character or an escape that is half written
 
 
 class Constraint:
-    """One reply's way through a schema."""
+    """The grammar state of one reply."""
 
     def __init__(self, matcher: LLMatcher, closers: list[int], shortest: int = 0) -> None:
         self.matcher, self.closers, self.shortest = matcher, closers, shortest
@@ -27,13 +27,13 @@ class Constraint:
         return self.matcher.is_stopped()
 
     def forced(self) -> list[int]:
-        """Take the tokens that the schema leaves no choice about. They need no step of the model each."""
+        """Consume the tokens that the schema forces, which need no forward pass."""
         tokens = self.matcher.compute_ff_tokens()
         self.matcher.consume_tokens(tokens)
         return tokens
 
     def choose(self, logits: torch.Tensor, room: int) -> list[int]:
-        """The best token allowed, and those that must follow. Short of `room`, strings are closed at once."""
+        """The best token allowed, and those that must follow. Near the limit, strings are closed at once."""
         allowed = torch.frombuffer(bytearray(self.matcher.compute_logit_bias()), dtype=torch.uint8)
         closers = [token for token in self.closers if allowed[token]]
         if closers and room <= self.shortest + SPARE_TOKENS:

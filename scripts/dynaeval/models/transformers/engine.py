@@ -1,9 +1,8 @@
-"""Keeps a batch of replies going: a finished one leaves at once, and the next request takes its place."""
+"""Continuous batching: a finished reply leaves the batch at once, and the next request takes its slot."""
 
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,18 +11,17 @@ from transformers import BatchFeature, GenerationConfig
 
 from dynaeval.errors import Unanswered, UserError
 from dynaeval.models.base import Answer
-from dynaeval.models.chat import GREEDY, groups_of, prefetch
+from dynaeval.models.chat import generated_reply, groups_of, prefetch
 from dynaeval.models.failures import CannotTake, failed, limit_within
 from dynaeval.models.hardware import dtype_name, enough_memory
-from dynaeval.models.transformers.alone import write_alone
 from dynaeval.models.transformers.constraint import Schemas
-from dynaeval.models.transformers.draft import Draft
-from dynaeval.models.transformers.inputs import Group, Inputs, Prompter
-from dynaeval.models.transformers.sharing import Branch, can_share, prefill, shared_length, step
-from dynaeval.records import Reply, Request
+from dynaeval.models.transformers.decoding import DecodingState
+from dynaeval.models.transformers.inputs import Group, InputEncoder, Inputs
+from dynaeval.models.transformers.prefix_cache import Sequence, can_share, prefill, shared_length, step
+from dynaeval.models.transformers.unbatched import generate_unbatched
+from dynaeval.records import Request
 
-# Further media wait while the stems in memory would hold more than this for each place in the batch.
-STEM_TOKENS_A_PLACE = 2048
+KV_CACHE_TOKENS_PER_SLOT = 2048  # the budget for shared prefixes, in tokens per batch slot
 PROCESSOR_REFUSALS = (ValueError, TemplateError)
 LESS_MEDIA = "lower `frames` or `max_pixels`, or the resolution under `processor`"
 
@@ -33,12 +31,12 @@ class Engine:
         self, name: str, model: Any, processor: Any, options: dict[str, Any], batch_size: int
     ) -> None:
         self.name, self.model, self.batch_size = name, model, batch_size
-        self.prompter = Prompter(name, processor, options)
-        self.tokenizer = self.prompter.tokenizer
+        self.encoder = InputEncoder(name, processor, options)
+        self.tokenizer = self.encoder.tokenizer
         shipped = model.generation_config
         stops = shipped.eos_token_id if isinstance(shipped.eos_token_id, list) else [shipped.eos_token_id]
         self.stops = sorted({*stops, self.tokenizer.eos_token_id} - {None})
-        # A new one, since `generate` fills every option that a call leaves out from the checkpoint's.
+        # Replaced whole: `generate` would take sampling settings from the checkpoint's config.
         model.generation_config = GenerationConfig(
             do_sample=False,
             bos_token_id=shipped.bos_token_id,
@@ -46,7 +44,6 @@ class Engine:
             eos_token_id=self.stops,
             pad_token_id=self.stops[0],
         )
-        self.details = {"dtype": dtype_name(model.dtype), "decoding": GREEDY}
 
     @cached_property
     def schemas(self) -> Schemas:
@@ -61,100 +58,97 @@ class Engine:
         kept = [token for token in tokens if token not in silent]
         return self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)
 
-    def start(self, group: Group, request: Request, prompt: list[int]) -> Draft:
+    def start(self, group: Group, request: Request, prompt: list[int]) -> DecodingState:
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         limit = limit_within(request, len(prompt), context)
         constraint = self.schemas.start(request.schema, limit) if request.schema else None
-        return Draft(request, prompt, group.seen_size, self.stops, constraint, limit)
+        return DecodingState(request, prompt, group.seen_size, self.stops, constraint, limit)
 
-    def finish(self, draft: Draft) -> Answer:
-        tokens = draft.tokens[: draft.limit]
+    def finish(self, state: DecodingState) -> Answer:
+        tokens = state.tokens[: state.limit]
         # Some chat templates open the thought. Without that tag, a cut-off one would pass for an answer.
-        thinking = not draft.constraint and self.text_of(draft.prompt[-8:]).rstrip().endswith("<think>")
-        is_stuck = not draft.ended and len(tokens) < draft.request.max_new_tokens
-        return draft.request, Reply(
+        thinking = not state.constraint and self.text_of(state.prompt[-8:]).rstrip().endswith("<think>")
+        return state.request, generated_reply(
+            state.request,
+            not state.ended,
+            {"dtype": dtype_name(self.model.dtype)},
             text=("<think>" if thinking else "") + self.text_of(tokens),
-            status="ok" if draft.ended else "truncated",
-            finish_reason="stop" if draft.ended else "length",
-            input_tokens=len(draft.prompt),
+            input_tokens=len(state.prompt),
             output_tokens=len(tokens),
-            seconds=draft.seconds,
-            seen_size=draft.seen_size,
-            details=self.details | ({"no_more_room": True} if is_stuck else {}),
+            seconds=state.seconds,
+            seen_size=state.seen_size,
         )
 
     @contextmanager
-    def working_on(self, drafts: list[Draft]) -> Iterator[None]:
+    def working_on(self, states: list[DecodingState]) -> Iterator[None]:
         began = time.perf_counter()
         with enough_memory(self.name, f"lower `batch_size`, or {LESS_MEDIA}"):
             yield
-        for draft in drafts:
-            draft.seconds += (time.perf_counter() - began) / len(drafts)
+        for state in states:
+            state.seconds += (time.perf_counter() - began) / len(states)
 
-    def advance(self, batch: list[Branch]) -> Iterator[Answer]:
-        stepping, batch[:] = batch[:], []  # a step that fails leaves its branches unfit to go on
-        with self.working_on([branch.draft for branch in stepping]):
+    def advance(self, batch: list[Sequence]) -> Iterator[Answer]:
+        stepping, batch[:] = batch[:], []  # a step that fails leaves its sequences unfit to go on
+        with self.working_on([sequence.state for sequence in stepping]):
             step(self.model, stepping)
-        batch += [branch for branch in stepping if not branch.draft.done]
-        yield from (self.finish(branch.draft) for branch in stepping if branch.draft.done)
+        batch += [sequence for sequence in stepping if not sequence.state.done]
+        yield from (self.finish(sequence.state) for sequence in stepping if sequence.state.done)
 
-    def has_room(self, batch: list[Branch], group: Group) -> bool:
-        held = sum(stem.positions.shape[-1] for stem in {branch.stem for branch in batch})
-        return held + group.stem["input_ids"].shape[-1] <= STEM_TOKENS_A_PLACE * self.batch_size
+    def has_room(self, batch: list[Sequence], group: Group) -> bool:
+        held = sum(prefix.positions.shape[-1] for prefix in {sequence.prefix for sequence in batch})
+        return held + group.prefix["input_ids"].shape[-1] <= KV_CACHE_TOKENS_PER_SLOT * self.batch_size
 
-    def admit(self, batch: list[Branch], group: Group) -> Iterator[Answer]:
-        """Add a group to the batch, and give the replies that had to finish to make room for it."""
-        drafts = []
+    def admit(self, batch: list[Sequence], group: Group) -> Iterator[Answer]:
+        """Add a group to the batch. Yields the replies that finish while it waits for room."""
+        states = []
         for request, prompt in zip(group.requests, group.tokens, strict=True):
             try:
-                drafts.append(self.start(group, request, prompt))
+                states.append(self.start(group, request, prompt))
             except CannotTake as error:
                 yield from failed([request], error)
-        if not drafts:
+        if not states:
             return
-        if not all(can_share(self.model, group, draft.prompt) for draft in drafts):
-            for draft in drafts:
+        if not all(can_share(self.model, group, state.prompt) for state in states):
+            for state in states:
                 try:
-                    with self.working_on([draft]):
-                        write_alone(self.model, self.placed(group.inputs_for(draft.request.text)), draft)
-                    yield self.finish(draft)
+                    with self.working_on([state]):
+                        generate_unbatched(
+                            self.model, self.placed(group.inputs_for(state.request.text)), state
+                        )
+                    yield self.finish(state)
                 except Unanswered as error:
-                    yield from failed([draft.request], error)
+                    yield from failed([state.request], error)
             return
         while batch and not self.has_room(batch, group):
             yield from self.advance(batch)
-        try:
-            with self.working_on(drafts):
-                stem = prefill(self.model, self.placed(group.stem))
-        except Unanswered as error:
-            if not batch:  # these media alone are too much for the memory
-                yield from failed([draft.request for draft in drafts], error)
-                return
-            stem = None
-        if stem is None:
-            while batch:
+        prefix = None
+        while prefix is None:
+            try:
+                with self.working_on(states):
+                    prefix = prefill(self.model, self.placed(group.prefix))
+            except Unanswered as error:
+                if not batch:  # these media do not fit in memory even alone
+                    yield from failed([state.request for state in states], error)
+                    return
+            while prefix is None and batch:  # free the memory, then try again
                 yield from self.advance(batch)
-            yield from self.admit(
-                batch, replace(group, requests=[d.request for d in drafts], tokens=[d.prompt for d in drafts])
-            )
-            return
-        # The longest first, so that they run side by side while the short ones come and go.
-        for draft in sorted(drafts, key=lambda draft: -draft.limit):
-            shared = shared_length(group, draft.prompt)
-            batch.append(Branch(draft, stem, shared, draft.prompt[shared:]))
+        # Longest first, so that no long reply is left to run alone at the end.
+        for state in sorted(states, key=lambda state: -state.limit):
+            shared = shared_length(group, state.prompt)
+            batch.append(Sequence(state, prefix, shared, state.prompt[shared:]))
             while len(batch) == self.batch_size:
                 yield from self.advance(batch)
 
     def prepare(self, requests: list[Request]) -> Group | list[Answer]:
         try:
-            return self.prompter.prepare(requests)
+            return self.encoder.prepare(requests)
         except UserError as error:
             if not isinstance(error.__cause__, PROCESSOR_REFUSALS):
                 raise
             return failed(requests, error)
 
     def answer(self, requests: Iterable[Request]) -> Iterator[Answer]:
-        batch: list[Branch] = []
+        batch: list[Sequence] = []
         failure = None
         try:
             for group in prefetch(self.prepare, groups_of(requests), ahead=1):

@@ -29,13 +29,13 @@ class Group:
 
     requests: list[Request]
     tokens: list[list[int]]  # each request's whole prompt
-    stem: Inputs  # the prompt around a stand-in question, so the same whichever requests are missing
+    prefix: Inputs  # the prompt with a dummy question, so that it does not depend on which replies are cached
     inputs_for: Callable[[str], Inputs]  # the prompt around any question
     seen_size: tuple[int, int] | None
 
 
-def remembering(preprocessor: Any) -> Any:
-    """A copy of an image or video processor that gives its first result again."""
+def memoized(preprocessor: Any) -> Any:
+    """A copy of an image or video processor that processes once, and then repeats its result."""
     results: list[Any] = []
 
     def preprocess(*args: Any, **kwargs: Any) -> Any:
@@ -48,7 +48,7 @@ def remembering(preprocessor: Any) -> Any:
     return twin
 
 
-class Prompter:
+class InputEncoder:
     def __init__(self, name: str, processor: Any, options: dict[str, Any]) -> None:
         self.name, self.processor = name, processor
         self.sees = isinstance(processor, ProcessorMixin)
@@ -73,7 +73,7 @@ class Prompter:
         clip, *others = media
         if "video_processor" not in self.preprocessors or not isinstance(clip, Clip):
             return False
-        # A processor that asks for the metadata tells the model times, and would make up 24 frames a second.
+        # A processor that needs metadata writes timestamps into the prompt, and would assume 24 fps.
         tells_times = self.processor._merge_kwargs()["videos_kwargs"].get("return_metadata")
         return not others and len(clip.frames) > 1 and len(sizes) == 1 and bool(clip.fps or not tells_times)
 
@@ -90,7 +90,7 @@ class Prompter:
         if clip and self.takes_as_video(media, {image.size for image in images}):
             timeline = timeline_of(clip)
             metadata = VideoMetadata(timeline.length, timeline.rate, *images[0].size, timeline.duration)
-            metadata.frames_indices = [timeline.ticks[at] for at in clip.positions]
+            metadata.frames_indices = [timeline.ticks[position] for position in clip.positions]
             options |= {"do_sample_frames": False, "video_metadata": [metadata]}
             return request, {clip: {"type": "video", "video": np.stack([*map(np.asarray, images)])}}, options
         if clip and hasattr(self.processor.image_processor, "do_image_splitting"):
@@ -137,11 +137,11 @@ class Prompter:
         # Each prompt is still tokenized whole, by the checkpoint's own processor: tokens merge across joins.
         processor = copy(self.processor) if self.sees else self.processor
         for key in self.preprocessors:
-            setattr(processor, key, remembering(getattr(processor, key)))
+            setattr(processor, key, memoized(getattr(processor, key)))
         inputs_for = partial(self.encode, processor, *self.load_media(requests[0]))
         try:
-            stem = inputs_for("?")
+            prefix = inputs_for("?")
         except (ValueError, TemplateError, StrictDataclassError) as error:
             raise UserError(f"{self.name}: its processor refuses {requests[0].id}: {error}") from error
         tokens = [inputs_for(request.text)["input_ids"][0].tolist() for request in requests]
-        return Group(requests, tokens, stem, inputs_for, self.seen_size(stem))
+        return Group(requests, tokens, prefix, inputs_for, self.seen_size(prefix))

@@ -8,8 +8,8 @@ import transformers
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
-from dynaeval.checkpoints import Checkpoint
 from dynaeval.errors import UserError
+from dynaeval.models.checkpoints import Checkpoint
 from dynaeval.models.hardware import device, enough_memory, pick_dtype
 
 LOADING_ERRORS = (

@@ -1,19 +1,16 @@
 """Question accuracy against J&F, for the models that have both."""
 
-from dataclasses import replace
-
+from dynaeval.benchmarks.common.tables import under
 from dynaeval.report.colours import BLUE, FAINT
 from dynaeval.report.figures.canvas import Canvas, labels_of
 from dynaeval.report.grid import Grid
-from dynaeval.report.shapes import under
 
 BOTH = under("Overall", "accuracy", "jf")
 SIDE = 3.8
 
 
 def with_both(grid: Grid) -> Grid:
-    models = {model: rows for model, rows in grid.models.items() if len(rows) == len(BOTH) and all(rows)}
-    return replace(grid, models=models)
+    return grid.only(grid.cells["value"].dropna().index if len(grid.headings) == len(BOTH) else [])
 
 
 def accuracy_masks_figure(grid: Grid) -> Canvas:
@@ -23,10 +20,9 @@ def accuracy_masks_figure(grid: Grid) -> Canvas:
     about = "Models that both answer questions and draw masks, with 95% intervals."
     canvas = Canvas(f"{grid.title}: questions against masks", [about, *notes])
     axes = canvas.panel(0, 0, SIDE, SIDE)
-    for number, (model, rows) in enumerate(grid.models.items(), 1):
-        (x, *across), (y, *up) = (
-            [100 * (one or 0) for one in (row.value, row.ci_low, row.ci_high)] for row in rows if row
-        )
+    for number, model in enumerate(grid.models, 1):
+        (x, y), lows, highs = (100 * grid.cells.loc[model, field] for field in ("value", "ci_low", "ci_high"))
+        across, up = zip(lows, highs, strict=True)
         axes.plot(across, [y, y], [x, x], up, color=BLUE, alpha=0.35, lw=0.8)
         axes.plot(x, y, "o", color=BLUE, ms=10, mec="white", mew=0.5, zorder=2 + number, clip_on=False)
         axes.text(

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -15,6 +14,7 @@ from matplotlib.transforms import Bbox
 
 from dynaeval.report.colours import GREY
 from dynaeval.report.grid import Grid
+from dynaeval.report.table import footnotes_of
 
 DPI = 200
 matplotlib.rcParams.update(
@@ -28,6 +28,9 @@ matplotlib.rcParams.update(
         "axes.spines.right": False,
         "xtick.labelsize": 7,
         "legend.frameon": False,
+        "legend.fontsize": 7.5,
+        "legend.borderaxespad": 0,
+        "legend.borderpad": 0,
         "pdf.fonttype": 42,  # publishers refuse Type 3
     }
 )
@@ -39,12 +42,11 @@ def wrapped(text: str, width: int) -> str:
 
 def labels_of(grid: Grid) -> tuple[dict[str, str], list[str]]:
     """Each model's name with the numbers of its notes, and all the notes."""
-    own = list(dict.fromkeys(note for model in grid.models for note in grid.model_notes[model]))
-    marks = {
-        model: ",".join(str(own.index(note) + 1) for note in grid.model_notes[model]) for model in grid.models
+    notes, marks = footnotes_of([grid.model_notes[model] for model in grid.models])
+    labels = {
+        model: f"{model} ({mark})" if mark else model for model, mark in zip(grid.models, marks, strict=True)
     }
-    labels = {model: f"{model} ({mark})" if mark else model for model, mark in marks.items()}
-    return labels, [*grid.notes, *(f"({number}) {note}" for number, note in enumerate(own, 1))]
+    return labels, [*grid.notes, *(f"({number}) {note}" for number, note in enumerate(notes, 1))]
 
 
 @dataclass
@@ -73,13 +75,7 @@ class Canvas:
             longest = max(len(str(handle.get_label())) for handle in self.legend)
             columns = max(1, int(width / (0.5 + 0.053 * longest)))
             corner = (left, boxes[0].y0 - 0.08)
-            place: dict[str, Any] = {
-                "loc": "upper left",
-                "bbox_to_anchor": corner,
-                "borderaxespad": 0,
-                "borderpad": 0,
-            }
-            add(figure.legend(handles=self.legend, ncols=columns, fontsize=7.5, **place))
+            add(figure.legend(handles=self.legend, ncols=columns, loc="upper left", bbox_to_anchor=corner))
         sentences = (f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in self.notes)
         lines = wrapped(" ".join(sentences), int(19 * width))
         add(figure.text(left, Bbox.union(boxes).y0 - 0.1, lines, size=7, color=GREY, va="top"))

@@ -6,17 +6,17 @@ import numpy as np
 
 from dynaeval.report.colours import GREY
 from dynaeval.report.figures.canvas import Canvas, labels_of
-from dynaeval.report.grid import Grid, on_own_scale, top_of
+from dynaeval.report.grid import Grid
+from dynaeval.scoring.metrics import SHARE
 
 HEIGHT, LETTER = 0.2, 0.068  # inches
 
 
 def heat_map_figure(grid: Grid) -> Canvas:
     labels, notes = labels_of(grid)
-    lines = {labels[model]: rows for model, rows in grid.models.items()}
-    lines |= {f"baseline: {name}": rows for name, rows in grid.baselines.items()}
-    values = np.array([[row and row.value for row in rows] for rows in lines.values()], float)
-    shares = values / [top_of(heading.metric) for heading in grid.headings]
+    lines = [*labels.values(), *(f"baseline: {name}" for name in grid.baselines.index)]
+    values = np.vstack([grid.cells["value"], grid.baselines])
+    shares = values / [metric.high for metric in grid.metrics]
     about = f"Scores {grid.units}. Colour is the share of the best possible score; a blank has no score."
     canvas = Canvas(f"{grid.title}: models by task", [about, *notes])
 
@@ -30,7 +30,7 @@ def heat_map_figure(grid: Grid) -> Canvas:
     axes.set_axis_off()
     for (y, x), value in np.ndenumerate(values):
         if not np.isnan(value):
-            text = f"{value:.1f}" if on_own_scale(grid.headings[x].metric) else str(round(100 * value))
+            text = str(round(100 * value)) if grid.metrics[x].scale is SHARE else f"{value:.1f}"
             colour = "black" if shares[y, x] > 0.5 else "white"
             axes.text(
                 x + 0.5, y + 0.55, text, ha="center", va="center", size=6.5, color=colour, in_layout=False
@@ -38,7 +38,7 @@ def heat_map_figure(grid: Grid) -> Canvas:
     for y, name in enumerate(lines):
         colour = "black" if y < len(labels) else GREY
         axes.text(-0.06 / width, y + 0.55, name, ha="right", va="center", color=colour)
-    if grid.baselines:
+    if len(grid.baselines):
         axes.axhline(len(labels), color="white", lw=3)
 
     for x, heading in enumerate(grid.headings):

@@ -1,23 +1,22 @@
 """Masks and change maps over their images: the truth, and the best few models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
-from pycocotools import mask as coco
 
-from dynaeval.files import digest
-from dynaeval.layout import REPLIES
 from dynaeval.media.images import load_pictures
-from dynaeval.media.masks import as_coco, packed, packed_map, read_map, read_mask
-from dynaeval.records import ChangeItem, Kind, MaskItem, Picture, Reply, Rle, Video
-from dynaeval.report.colours import COVER_COLOURS, MASK_COLOURS
+from dynaeval.media.masks import is_blank, packed, read_map, read_mask
+from dynaeval.records import ChangeItem, Key, Kind, MaskItem, Picture, Reply, Rle, Video
+from dynaeval.report.colours import CLASS_COLOURS, MASK_COLOURS
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
 from dynaeval.report.grid import Grid
-from dynaeval.store import Key, read_by_subset, read_items, read_manifest
+from dynaeval.storage.files import digest
+from dynaeval.storage.layout import results_path
+from dynaeval.storage.results import read_by_subset, read_items, read_manifest
 
 MOST_MODELS, PIXELS, CELL, OPACITY = 4, 320 * 320, 1.2, 0.7
 EXAMPLES: dict[Kind, int] = {"mask": 3, "change": 2}
@@ -31,27 +30,23 @@ class Line:
     cells: list[np.ndarray | str]  # a picture, or why there is none
 
 
-def turn_of(item: Example) -> tuple[bool, str]:
+def sort_key(item: Example) -> tuple[bool, str]:
     """A seeded order, with items that have nothing to show last."""
-    if isinstance(item, MaskItem):
-        shows = any(coco.area(as_coco(packed(mask))) for mask in item.masks.values())
-    else:
-        shows = bool(packed_map(item.change).codes)
-    return not shows, digest([item.subset, item.id])
+    return is_blank(item), digest([item.subset, item.id])
 
 
 def examples_of(dataset: str) -> dict[Kind, list[Example]]:
     """A few of each kind, from different scenes, whatever the models made of them."""
     kept: dict[Kind, list[Example]] = {}
     for _, scene in groupby(read_items(dataset), lambda item: item.group):
-        own = sorted((item for item in scene if isinstance(item, Example)), key=turn_of, reverse=True)
-        for kind, first in {item.kind: item for item in own}.items():
-            kept[kind] = sorted([*kept.get(kind, []), first], key=turn_of)[: EXAMPLES[kind]]
+        examples = sorted((item for item in scene if isinstance(item, Example)), key=sort_key, reverse=True)
+        for kind, first in {item.kind: item for item in examples}.items():
+            kept[kind] = sorted([*kept.get(kind, []), first], key=sort_key)[: EXAMPLES[kind]]
     return kept
 
 
 def replies_to(model: str, dataset: str, items: Sequence[Example]) -> dict[Key, Reply]:
-    folder, keys = REPLIES / model / dataset, {(item.subset, item.id) for item in items}
+    folder, keys = results_path("replies", model, dataset), {item.key for item in items}
     subsets = [subset for subset in read_manifest(folder).subsets if subset in {key[0] for key in keys}]
     replies = read_by_subset(folder, Reply, subsets) if subsets else ()
     return {(subset, reply.id): reply for subset, reply in replies if (subset, reply.id) in keys}
@@ -61,8 +56,13 @@ def painted(image: np.ndarray, classes: np.ndarray, colours: dict[str, str]) -> 
     """Class 0 stays unpainted. The image turns grey, so that its colours cannot pass for ours."""
     palette = 255 * np.array([(0, 0, 0), *map(to_rgb, colours.values())])
     grey = 0.8 * image.mean(2, keepdims=True)
-    return np.where(classes[..., None] > 0, (1 - OPACITY) * grey + OPACITY * palette[classes], grey).astype(
-        np.uint8
+    tinted = (1 - OPACITY) * grey + OPACITY * palette[classes]
+    return np.where(classes[..., None] > 0, tinted, grey).astype(np.uint8)
+
+
+def colours_of(item: Example) -> dict[str, str]:
+    return (
+        MASK_COLOURS if isinstance(item, MaskItem) else dict(zip(item.classes, CLASS_COLOURS, strict=False))
     )
 
 
@@ -74,55 +74,50 @@ def mask_lines(item: MaskItem, replies: Sequence[Reply | None]) -> list[Line]:
     if isinstance(item.media, Video):
         # Of a few frames, the one where the object is largest: it may be hidden in others.
         some = list(item.masks)[:: max(1, len(item.masks) // 4)]
-        position = max(some, key=lambda at: int(read_mask(item.masks[at]).sum()))
+        position = max(some, key=lambda candidate: int(read_mask(item.masks[candidate]).sum()))
         images, focus = pixels_of([item.media.frame(position)]), 0
     else:
         position, pair = 0, len(item.media) == 2
         images, focus = pixels_of(item.media if pair else [item.media[item.focus]]), item.focus * pair
     image = images[focus]
     truth = read_mask(item.masks[position], image.shape[:2])
-    true_mask = packed(item.masks[position])
-    ignored = (
-        read_mask(Rle(true_mask.size, true_mask.ignored), truth.shape)
-        if true_mask.ignored
-        else np.zeros_like(truth)
-    )
+    stored = packed(item.masks[position])
+    counted = ~read_mask(Rle(stored.size, stored.ignored), truth.shape) if stored.ignored else True
     cells: list[np.ndarray | str] = [*images, painted(image, 3 * truth, MASK_COLOURS)]
     for reply in replies:
         mask = (reply.masks or {}).get(position) if reply else None
-        guess = read_mask(mask, truth.shape) if mask else np.zeros_like(truth)
-        guess = guess & ~ignored
+        guess = read_mask(mask, truth.shape) & counted if mask else np.zeros_like(truth)
         cells.append(painted(image, truth + 2 * guess, MASK_COLOURS) if reply else "no reply")
     return [Line(item.question, cells)]
 
 
 def change_lines(item: ChangeItem, replies: Sequence[Reply | None]) -> list[Line]:
-    """A line for the cover before, and one for the cover after."""
+    """A line for the classes before, and one for the classes after."""
     assert not isinstance(item.media, Video)
     lines, maps = [], [item.change, *(reply and reply.change for reply in replies)]
     for side, (picture, image) in enumerate(zip(item.media, pixels_of(item.media), strict=False)):
-        covers = [np.divmod(read_map(one, image.shape[:2]), 10)[side] if one else None for one in maps]
-        cells = ["no reply" if one is None else painted(image, one, COVER_COLOURS) for one in covers]
-        lines.append(
-            Line(", ".join(filter(None, [("before", "after")[side], picture.date])), [image, *cells])
-        )
+        cells: list[np.ndarray | str] = [image]
+        for change in maps:
+            classes = np.divmod(read_map(change, image.shape[:2]), 10)[side] if change else None
+            cells.append("no reply" if classes is None else painted(image, classes, colours_of(item)))
+        lines.append(Line(", ".join(filter(None, [("before", "after")[side], picture.date])), cells))
     return lines
 
 
 def overlays_figure(grid: Grid, items: Sequence[Example]) -> Canvas:
-    """`grid` holds the figure that ranks the models."""
-    best = dict(list(grid.ranked().models.items())[:MOST_MODELS])
-    labels, notes = labels_of(replace(grid, models=best))
+    """`grid` holds the score that ranks the models."""
+    best = grid.ranked().models[:MOST_MODELS]
+    labels, notes = labels_of(grid.only(best))
     replies = [replies_to(model, grid.dataset.name, items) for model in best]
     lines = []
     for item in items:
-        own = [one.get((item.subset, item.id)) for one in replies]
-        lines += mask_lines(item, own) if isinstance(item, MaskItem) else change_lines(item, own)
+        given = [by_key.get(item.key) for by_key in replies]
+        lines += mask_lines(item, given) if isinstance(item, MaskItem) else change_lines(item, given)
 
     is_mask, about = items[0].kind == "mask", "A seeded sample of items."
     if len(grid.models) > len(best):
         about += f" The best {len(best)} of {len(grid.models)} models by {grid.headings[0]}."
-    colours = MASK_COLOURS if is_mask else COVER_COLOURS
+    colours = colours_of(items[0])
     canvas = Canvas(
         f"{grid.title}: {'masks' if is_mask else 'land cover where it changed'}",
         [about if best else f"{about} No model did this task.", *notes],
@@ -130,17 +125,17 @@ def overlays_figure(grid: Grid, items: Sequence[Example]) -> Canvas:
     )
     across, top = max(len(line.cells) for line in lines), 0.0
     inputs = ["image"] if across == len(best) + 2 else ["first image", "second image"]
-    for at, name in enumerate([*inputs, "truth", *labels.values()]):
+    for column, name in enumerate([*inputs, "truth", *labels.values()]):
         canvas.figure.text(
-            (at + 0.5) * (CELL + 0.05), 0.05, wrapped(name, 20), ha="center", va="bottom", size=7.5
+            (column + 0.5) * (CELL + 0.05), 0.05, wrapped(name, 20), ha="center", va="bottom", size=7.5
         )
     for line in lines:
         shape = np.shape(line.cells[0])
         height = CELL * min(shape[0] / shape[1], 1.5)
         text = wrapped(line.text if len(line.text) < 150 else f"{line.text[:147]}...", 24)
         canvas.figure.text(-0.08, -top - height / 2, text, ha="right", va="center", size=7)
-        for at, cell in enumerate(line.cells, across - len(line.cells)):
-            axes = canvas.panel(at * (CELL + 0.05), top, CELL, height)
+        for column, cell in enumerate(line.cells, across - len(line.cells)):
+            axes = canvas.panel(column * (CELL + 0.05), top, CELL, height)
             axes.set_axis_off()
             if isinstance(cell, str):
                 axes.text(0.5, 0.5, cell, ha="center", va="center", size=7)

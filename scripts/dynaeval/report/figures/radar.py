@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from dynaeval.report.colours import BLUE, FAINT, GREEN, GREY, ORANGE, PINK
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
-from dynaeval.report.grid import Grid, top_of
+from dynaeval.report.grid import Grid
 
 STYLES = ((BLUE, "o", "-"), (ORANGE, "s", "--"), (GREEN, "^", "-."), (PINK, "D", ":"))
 SPOKES = range(3, 17)  # fewer make no shape, and more cannot be labelled
@@ -58,8 +58,7 @@ def plain_panel(canvas: Canvas, inches: float, x: tuple[float, float], y: tuple[
 
 def radar_figure(grid: Grid) -> Canvas:
     labels, notes = labels_of(grid)
-    values = np.array([[row and row.value for row in rows] for rows in grid.models.values()], float)
-    shares = (values / [top_of(heading.metric) for heading in grid.headings]).clip(min=0)
+    shares = (grid.cells["value"].to_numpy() / [metric.high for metric in grid.metrics]).clip(min=0)
     about = (
         "Each spoke runs from 0 at the centre to the best possible score. A gap: the model has no such score."
     )
@@ -67,11 +66,13 @@ def radar_figure(grid: Grid) -> Canvas:
 
     if len(labels) <= len(STYLES):
         web = Web(plain_panel(canvas, 1.4, (-1.1, 1.1), (-1.1, 1.1)), len(names))
-        web.label([f"{one.group}\n{wrapped(one.label, 22)}".strip() for one in grid.headings], 8)
+        web.label([f"{heading.group}\n{wrapped(heading.label, 22)}".strip() for heading in grid.headings], 8)
         web.mark_rings()
-        for label, own, (colour, marker, style) in zip(labels.values(), shares, STYLES, strict=False):
+        for label, model_shares, (colour, marker, style) in zip(
+            labels.values(), shares, STYLES, strict=False
+        ):
             web.axes.plot(
-                *web.points(own).T, color=colour, marker=marker, ls=style, ms=4, lw=1.3, label=label
+                *web.points(model_shares).T, color=colour, marker=marker, ls=style, ms=4, lw=1.3, label=label
             )
         canvas.legend = web.axes.get_lines()
         return canvas
@@ -83,12 +84,14 @@ def radar_figure(grid: Grid) -> Canvas:
     key = Web(axes, len(names), (step * (across - 1) / 2, 4.2), 1.6)
     key.label(names, 7)
     axes.plot(*key.points(median).T, color=GREY, ls="--", lw=0.8)
-    for at, (label, own) in enumerate(zip(labels.values(), shares, strict=True)):
-        centre = (step * (at % across), -3 * (at // across))
+    for index, (label, model_shares) in enumerate(zip(labels.values(), shares, strict=True)):
+        centre = (step * (index % across), -3 * (index // across))
         web = Web(axes, len(names), centre)
         axes.plot(*web.points(median).T, color=GREY, ls="--", lw=0.6)
-        axes.plot(*web.points(own).T, color=BLUE, marker="o", ms=2, lw=1.1)
-        axes.fill(*web.points(own).T, color=BLUE, alpha=0 if np.isnan(own).any() else 0.15, lw=0)
+        axes.plot(*web.points(model_shares).T, color=BLUE, marker="o", ms=2, lw=1.1)
+        axes.fill(
+            *web.points(model_shares).T, color=BLUE, alpha=0 if np.isnan(model_shares).any() else 0.15, lw=0
+        )
         axes.text(centre[0], centre[1] + 1.1, wrapped(label, 22), ha="center", va="bottom", size=6.5)
     canvas.legend = [
         Line2D([], [], color=BLUE, marker="o", ms=2, lw=1.1, label="the model"),

@@ -4,14 +4,14 @@ const PAGE = 10, KEPT_CHUNKS = 24, CUT_OFF = "cut off";
 const OUTCOME_NAMES = { partial: "mask scored", ungraded: "written answer", unparsed: "unreadable" };
 const byId = (id) => document.getElementById(id);
 const chunks = new Map();
-let matches = [], page = 0, latest = 0;
+let matches = [], page = 0, latestRender = 0;
 
 function loaded(json) {
   document.currentScript.content = JSON.parse(json);
 }
 
-function chunk(folder, at) {
-  const file = `report/${folder.map(encodeURIComponent).join("/")}/${Math.floor(at / index.chunk)}.js`;
+function chunk(folder, row) {
+  const file = `report/${folder.map(encodeURIComponent).join("/")}/${Math.floor(row / index.chunk)}.js`;
   const load = (resolve, reject) => {
     const script = Object.assign(document.createElement("script"), { src: file });
     script.onload = script.onerror = () => {
@@ -38,9 +38,9 @@ function verdictText([, grades, reasons, raw]) {
   return [...lines, raw].join("\n").trim();
 }
 
-async function card(dataset, model, { at, subset, outcomes }) {
-  const [shared, own] = await Promise.all([chunk(["items", dataset], at), chunk(["answers", model, dataset], at)]);
-  const item = shared.items[at % index.chunk], answer = own[at % index.chunk];
+async function card(dataset, model, { row, subset, outcomes }) {
+  const [shared, answers] = await Promise.all([chunk(["items", dataset], row), chunk(["answers", model, dataset], row)]);
+  const item = shared.items[row % index.chunk], answer = answers[row % index.chunk];
   const list = element("dl", "");
   const add = (name, className, ...content) => list.append(element("dt", "", name), element("dd", className, ...content));
   const say = (name, text, className = "") => text && add(name, `text ${className}`, text);
@@ -61,50 +61,50 @@ async function card(dataset, model, { at, subset, outcomes }) {
   say("Truth", item.truth);
   for (const verdict of answer.verdicts ?? []) say(`Judge ${verdict[0]}`, verdictText(verdict));
   say("Scores", Object.entries(answer.values).map(([name, value]) => `${name} ${number(value)}`).join("  ·  "));
-  const badges = outcomes.map((one) => element("span", `badge ${one}`, OUTCOME_NAMES[one] ?? one));
+  const badges = outcomes.map((outcome) => element("span", `badge ${outcome}`, OUTCOME_NAMES[outcome] ?? outcome));
   return element("article", "", element("h3", "", ...badges, subset, element("small", "", item.id)), list);
 }
 
 async function showPage() {
-  const turn = ++latest, first = page * PAGE, shown = matches.slice(first, first + PAGE);
+  const render = ++latestRender, first = page * PAGE, shown = matches.slice(first, first + PAGE);
   byId("count").value = shown.length ? `${first + 1} to ${first + shown.length} of ${matches.length}` : "no items";
   byId("previous").disabled = !page;
   byId("next").disabled = first + PAGE >= matches.length;
   byId("cards").setAttribute("aria-busy", true);
-  const cards = await Promise.all(shown.map((one) => card(byId("dataset").value, byId("model").value, one))).catch(
-    (error) => [element("p", "hint", error.message)],
-  );
-  if (turn !== latest) return;
+  const loading = shown.map((match) => card(byId("dataset").value, byId("model").value, match));
+  const cards = await Promise.all(loading).catch((error) => [element("p", "hint", error.message)]);
+  if (render !== latestRender) return;
   byId("cards").replaceChildren(...cards);
   byId("cards").setAttribute("aria-busy", false);
   scrollTo(0, 0);
 }
 
 // Fills a menu from [value, text], keeps its choice if that is still there, and gives the choice.
-function offer(id, options) {
+function fillMenu(id, options) {
   const menu = byId(id), before = menu.value;
   menu.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
   if (options.some(([value]) => value === before)) menu.value = before;
   return menu.value;
 }
 
+// Fills a filter's menu with counts, and keeps the matches that pass it.
 function narrow(id, namesOf, order, titles = {}) {
   const counts = new Map(order.map((name) => [name, 0]));
   for (const match of matches) for (const name of namesOf(match)) counts.set(name, counts.get(name) + 1);
   const title = (name) => (Object.hasOwn(titles, name) ? titles[name] : name);
   const options = [...counts].filter(([, count]) => count).map(([name, count]) => [name, `${title(name)} (${count})`]);
-  const chosen = offer(id, [["", `all (${matches.length})`], ...options]);
+  const chosen = fillMenu(id, [["", `all (${matches.length})`], ...options]);
   if (chosen) matches = matches.filter((match) => namesOf(match).includes(chosen));
 }
 
 function filter() {
-  const name = offer("dataset", index.datasets.map((one) => [one.name, one.name]));
-  const dataset = index.datasets.find((one) => one.name === name);
-  const model = offer("model", dataset.models.map(([one]) => [one, one]));
-  const [, codes, remarks] = dataset.models.find(([one]) => one === model) ?? [];
+  const name = fillMenu("dataset", index.datasets.map(({ name }) => [name, name]));
+  const dataset = index.datasets.find((candidate) => candidate.name === name);
+  const model = fillMenu("model", dataset.models.map(([name]) => [name, name]));
+  const [, codes, remarks] = dataset.models.find(([name]) => name === model) ?? [];
   byId("remarks").textContent = remarks ?? "";
   matches = (codes ? dataset.subsets : [])
-    .flatMap(([subset, members]) => members.map((at) => ({ at, subset, outcomes: outcomesOf(codes[at]) })))
+    .flatMap(([subset, members]) => members.map((row) => ({ row, subset, outcomes: outcomesOf(codes[row]) })))
     .filter((match) => match.outcomes.length);
   narrow("subset", (match) => [match.subset], dataset.subsets.map(([subset]) => subset));
   narrow("outcome", (match) => match.outcomes, [...index.outcomes, CUT_OFF], OUTCOME_NAMES);
@@ -130,7 +130,7 @@ function showTab() {
     link.ariaCurrent = link === current ? "page" : null;
     byId(link.hash.slice(1)).hidden = link !== current;
   }
-  if (current.hash === "#items" && !latest) filter();
+  if (current.hash === "#items" && !latestRender) filter();
   scrollTo(0, 0);
 }
 

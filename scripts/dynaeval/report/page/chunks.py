@@ -4,14 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from dynaeval.files import write_atomically
-from dynaeval.layout import RESULTS
 from dynaeval.records import ChangeMap, Item, Mask, MaskItem, Rle, RleMap, Video
+from dynaeval.storage.files import write_atomically
 
-BROWSER = RESULTS / "report"
 CHUNK = 400  # items in a file
 FRAMES, MOST_STILLS = 4, 12
-Layer = tuple[int, int, Mask]  # the picture that it lies on; a land cover, or 0; the mask
+Layer = tuple[int, int, Mask]  # the picture that it lies on; a class of a change map, or 0; the mask
 
 
 def write_chunk(folder: Path, number: int, content: object) -> None:
@@ -33,14 +31,14 @@ def mask_places(item: Item) -> dict[int, int]:
     if not isinstance(item, MaskItem):
         return {}
     if isinstance(item.media, Video):
-        return {position: at for at, position in enumerate(positions_shown(item))}
+        return {position: index for index, position in enumerate(positions_shown(item))}
     return {0: min(item.focus, MOST_STILLS - 1)}
 
 
 def layers_of(places: dict[int, int], masks: dict[int, Mask] | None, change: ChangeMap | None) -> list[Layer]:
-    """A change map shows the cover before on the first picture, and the cover after on the second."""
+    """A change map shows the class before on the first picture, and the class after on the second."""
     codes: dict[int, Rle] = change.codes if isinstance(change, RleMap) else {}
-    return [
-        *((at, 0, masks[key]) for key, at in places.items() if masks and key in masks),
-        *((at, cover, mask) for code, mask in codes.items() for at, cover in enumerate(divmod(code, 10))),
-    ]
+    layers: list[Layer] = [(index, 0, masks[key]) for key, index in places.items() if masks and key in masks]
+    for code, mask in codes.items():
+        layers += [(index, number, mask) for index, number in enumerate(divmod(code, 10))]
+    return layers

@@ -14,10 +14,10 @@ function element(tag, className, ...children) {
 // Calls `found(first, end)` for each run of a COCO mask that is on. Runs go down the columns.
 function eachRun(counts, found) {
   const runs = [];
-  for (let at = 0, pixel = 0; at < counts.length; ) {
+  for (let offset = 0, pixel = 0; offset < counts.length; ) {
     let run = 0, weight = 1, code;
     do {
-      code = counts.charCodeAt(at++) - 48;
+      code = counts.charCodeAt(offset++) - 48;
       run += (code & 31) * weight;
       weight *= 32;
     } while (code & 32);
@@ -29,16 +29,16 @@ function eachRun(counts, found) {
   }
 }
 
-// A class for each pixel of a thumbnail: a land cover, 1 for a plain mask, or 0.
+// A class for each pixel of a thumbnail: its number in a change map, 1 for a plain mask, or 0.
 function classesOf(layers, width, height) {
   const classes = new Uint8Array(width * height);
-  for (const [, cover, { size: [rows, columns], counts }] of layers) {
+  for (const [, number, { size: [rows, columns], counts }] of layers) {
     const full = new Uint8Array(rows * columns);
     eachRun(counts, (first, end) => full.fill(1, first, end));
-    classes.forEach((_, at) => {
-      const row = Math.floor(((Math.floor(at / width) + 0.5) * rows) / height);
-      const column = Math.floor((((at % width) + 0.5) * columns) / width);
-      if (full[column * rows + row]) classes[at] = cover || 1;
+    classes.forEach((_, pixel) => {
+      const row = Math.floor(((Math.floor(pixel / width) + 0.5) * rows) / height);
+      const column = Math.floor((((pixel % width) + 0.5) * columns) / width);
+      if (full[column * rows + row]) classes[pixel] = number || 1;
     });
   }
   return classes;
@@ -48,15 +48,15 @@ function paint(context, classes, colours) {
   const image = context.getImageData(0, 0, context.canvas.width, context.canvas.height);
   const palette = colours.map(([, hex]) => hex.match(/\w\w/g).map((pair) => parseInt(pair, 16)));
   const pixels = image.data;
-  classes.forEach((one, at) => {
-    const grey = (0.8 * (pixels[4 * at] + pixels[4 * at + 1] + pixels[4 * at + 2])) / 3;
-    for (const band of [0, 1, 2]) pixels[4 * at + band] = one ? 0.3 * grey + 0.7 * palette[one - 1][band] : grey;
+  classes.forEach((number, pixel) => {
+    const grey = (0.8 * (pixels[4 * pixel] + pixels[4 * pixel + 1] + pixels[4 * pixel + 2])) / 3;
+    for (const band of [0, 1, 2]) pixels[4 * pixel + band] = number ? 0.3 * grey + 0.7 * palette[number - 1][band] : grey;
   });
   context.putImageData(image, 0, 0);
 }
 
 function outline(context, corners, colour, lineWidth) {
-  const [x, y] = [0, 1].map((axis) => corners.reduce((sum, one) => sum + one[axis], 0) / corners.length);
+  const [x, y] = [0, 1].map((axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length);
   const angle = (corner) => Math.atan2(corner[1] - y, corner[0] - x);
   context.beginPath();
   for (const corner of [...corners].sort((a, b) => angle(a) - angle(b))) {
@@ -76,7 +76,7 @@ async function thumbnail(address, caption, draw) {
   return element("figure", "", canvas, element("figcaption", "", caption));
 }
 
-function keyOf(colours) {
+function legendOf(colours) {
   const entries = colours.map(([name, colour]) => {
     const swatch = element("i", "");
     swatch.style.background = colour;
@@ -89,38 +89,38 @@ function keyOf(colours) {
 async function strips(item, answer, thumbnails) {
   const strip = (places, draw) =>
     Promise.all(
-      places.map((at) => {
-        const [number, caption] = item.pictures[at];
-        return thumbnail(thumbnails[number], caption, draw && ((context) => draw(context, at)));
+      places.map((picture) => {
+        const [number, caption] = item.pictures[picture];
+        return thumbnail(thumbnails[number], caption, draw && ((context) => draw(context, picture)));
       }),
     );
   const all = [...item.pictures.keys()];
-  const on = (layers, at, { canvas }) =>
-    classesOf((layers ?? []).filter((layer) => layer[0] === at), canvas.width, canvas.height);
+  const classesOn = (layers, picture, { canvas }) =>
+    classesOf((layers ?? []).filter((layer) => layer[0] === picture), canvas.width, canvas.height);
   if (item.kind === "box") {
     const colours = [["truth", index.colours.mask[2][1]], ["read from the reply", index.colours.mask[1][1]]];
-    const boxed = await strip(all, (context, at) => {
-      if (at) return;
+    const boxed = await strip(all, (context, picture) => {
+      if (picture) return;
       outline(context, item.corners, colours[0][1], 4);
       if (!answer.read) return;
       const [left, top, right, bottom] = answer.read;
       outline(context, [[left, top], [right, top], [right, bottom], [left, bottom]], colours[1][1], 1.5);
     });
-    return [["Pictures", [...boxed, keyOf(colours)]]];
+    return [["Pictures", [...boxed, legendOf(colours)]]];
   }
   const lines = [["Pictures", await strip(all)]];
-  const colours = index.colours[item.kind];
+  const colours = item.classes?.map((name, place) => [name, index.colours.change[place]]) ?? index.colours.mask;
   if (item.kind === "mask") {
     const places = item.layers.map((layer) => layer[0]);
-    const masks = await strip(places, (context, at) => {
-      const guess = on(answer.layers, at, context);
-      paint(context, on(item.layers, at, context).map((truth, pixel) => truth + 2 * guess[pixel]), colours);
+    const masks = await strip(places, (context, picture) => {
+      const guess = classesOn(answer.layers, picture, context);
+      paint(context, classesOn(item.layers, picture, context).map((truth, pixel) => truth + 2 * guess[pixel]), colours);
     });
-    lines.push(["Masks", [...masks, keyOf(colours)]]);
+    lines.push(["Masks", [...masks, legendOf(colours)]]);
   }
   if (item.kind === "change") {
-    const maps = (layers) => strip(all, (context, at) => paint(context, on(layers, at, context), colours));
-    lines.push(["True change", await maps(item.layers)], ["Predicted", [...(await maps(answer.layers)), keyOf(colours)]]);
+    const maps = (layers) => strip(all, (context, picture) => paint(context, classesOn(layers, picture, context), colours));
+    lines.push(["True change", await maps(item.layers)], ["Predicted", [...(await maps(answer.layers)), legendOf(colours)]]);
   }
   return lines;
 }

@@ -1,0 +1,53 @@
+"""Questions made from a folder for each class: the other classes are the wrong options."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+
+from dynaeval.errors import Problems, UserError
+from dynaeval.media.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, video_from_file
+from dynaeval.records import ChoiceItem, Item, Picture
+from dynaeval.storage.files import is_litter, walk
+
+QUESTION = "Which of these is shown?"
+MOST_OPTIONS = 4
+
+
+def files_by_class(root: Path) -> dict[str, list[str]]:
+    folders = [folder for folder in sorted(root.glob("*/")) if not is_litter(folder.name)]
+    found = {
+        folder.name: [
+            file.path for file in walk(folder) if file.name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
+        ]
+        for folder in folders
+    }
+    found = {name: files for name, files in found.items() if files}
+    if len(found) == 1:
+        return files_by_class(root / next(iter(found)))  # an archive's wrapping folder
+    if {"train", "test", "val"} >= {name.lower() for name in found}:
+        raise UserError(f"{root}: expected a table of questions, or a folder of images for each class")
+    return found
+
+
+def class_items(root: Path, seed: int, problems: Problems) -> Iterator[Item]:
+    classes = files_by_class(root)
+    count, turn, chance = min(len(classes), MOST_OPTIONS), 0, random.Random(seed)
+    for label, files in classes.items():
+        others = [name for name in classes if name != label]
+        # Keys go round in turn, which balances them in each class and over all.
+        for path in chance.sample(files, len(files)):
+            options, key, turn = chance.sample(others, count - 1), turn % count, turn + 1
+            options.insert(key, label)
+            name = str(Path(path).relative_to(root))
+            with problems.at():
+                is_video = path.lower().endswith(VIDEO_SUFFIXES)
+                yield ChoiceItem(
+                    id=name,
+                    subset=label,
+                    group=name,
+                    media=video_from_file(Path(path)) if is_video else (Picture(path),),
+                    question=QUESTION,
+                    options=tuple(option.replace("_", " ") for option in options),
+                    answer=LETTERS[key],
+                )

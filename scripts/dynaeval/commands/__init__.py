@@ -1,1 +1,0 @@
-"""What the `dynaeval` command does."""

@@ -1,0 +1,106 @@
+"""The whole config, checked before any job starts."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dynaeval.config.dataset import Dataset
+from dynaeval.config.rows import AnyRow, ModelRow, Row, model_rows
+from dynaeval.config.templates import JUDGE_TEMPLATES, TEMPLATES_UNDER_ANY_PROTOCOL
+from dynaeval.settings import Settings, one_of
+
+Protocol = Literal["default", "published"]
+
+
+def _as_list(names: Any) -> Any:
+    return names if isinstance(names, list) else [name.strip() for name in str(names).split(",")]
+
+
+class Config(Settings):
+    datasets: list[Dataset] = Field(min_length=1, description="What to evaluate on.")
+    models: list[AnyRow] = Field(min_length=1, description="What to evaluate.")
+    judges: list[AnyRow] = Field([], description="Models that grade the written answers.")
+    matcher: str | None = Field(
+        None, description="A judge's name: it reads the replies that the rules cannot."
+    )
+    protocol: Protocol = Field(
+        "default", description="`published` follows each release's prompts, frames and token limits."
+    )
+    only: Annotated[list[str], BeforeValidator(_as_list)] = Field(
+        [], description="Run only these models, datasets or benchmarks: `--config only=a,b`."
+    )
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for block in ("datasets", "models", "judges"):
+            # Folders on macOS and Windows ignore case.
+            for name, count in Counter(member.name.lower() for member in getattr(self, block)).items():
+                if count > 1:
+                    raise ValueError(f"{count} {block} are named `{name}`")
+        splits = {dataset.name: dataset.split for dataset in self.datasets}
+        for row in self.rows:
+            for name in filter(None, [*(row.datasets or []), row.source.trained_on]):
+                one_of(name, splits, f"dataset for {row.name}:")
+            if (training := row.source.trained_on) and splits[training] != "train":
+                raise ValueError(f"{row.name}: train: the dataset {training} needs `split: train`")
+        known = [*(row.name for row in self.models), *splits, *(data.benchmark for data in self.datasets)]
+        for name in self.only:
+            one_of(name, known, "name in `only`:")
+        if not self.runs():
+            raise ValueError("no model is left to run on any dataset; see `only` and each model's `datasets`")
+        return self
+
+    @model_validator(mode="after")
+    def _no_setting_is_ignored(self) -> Self:
+        if self.matcher:
+            one_of(self.matcher, [judge.name for judge in model_rows(self.judges)], "matcher")
+        for judge in model_rows(self.judges):
+            if unused := judge.altered_by() or sorted(judge.prompts.keys() - JUDGE_TEMPLATES):
+                raise ValueError(f"judges: {judge.name}: `{unused[0]}` does not apply to a judge")
+        for model in model_rows(self.models):
+            if unused := sorted(model.prompts.keys() & JUDGE_TEMPLATES):
+                raise ValueError(
+                    f"models: {model.name}: `prompts: {unused[0]}` belongs on a judge or a dataset"
+                )
+        for row, dataset in self.runs():
+            owners: list[Dataset | ModelRow] = [dataset, *model_rows([row, *self.judges])]
+            for owner in owners if self.release_files(dataset) else ():
+                if unused := sorted(owner.prompts.keys() - TEMPLATES_UNDER_ANY_PROTOCOL):
+                    raise ValueError(
+                        f"{owner.name}: `protocol: published` would ignore `prompts: {unused[0]}`"
+                    )
+        return self
+
+    @property
+    def rows(self) -> list[Row]:
+        return [*self.models, *self.judges]
+
+    def release_files(self, dataset: Dataset) -> list[Path]:
+        """The files that hold the release's prompts, if those are to be used."""
+        return [file.local for file in dataset.reader.release.files if self.protocol == "published"]
+
+    def runs(self) -> list[tuple[Row, Dataset]]:
+        """Each row with each dataset that it is to be scored on."""
+        rows = [row for row in self.models if row.name in self.only] or self.models
+        datasets = [dataset for dataset in self.datasets if {dataset.name, dataset.benchmark} & {*self.only}]
+        return [
+            (row, dataset)
+            for row in rows
+            for dataset in datasets or self.datasets
+            if row.covers(dataset.name)
+        ]
+
+    def published_runs(self) -> list[tuple[Row, Dataset]]:
+        """The runs for which a paper reports scores."""
+        return [
+            (row, dataset)
+            for row, dataset in self.runs()
+            if dataset.reader.release.published_scores(row.published_as or row.name)
+        ]
+
+    def judges_of(self, row: Row, dataset: Dataset) -> list[Row]:
+        """Those that grade this row's written answers."""
+        judges = self.judges if dataset.has_written_answers else []
+        return [judge for judge in judges if judge.covers(dataset.name) and judge.can_judge(row)]

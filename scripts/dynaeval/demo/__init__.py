@@ -1,1 +1,0 @@
-"""Drawn data with exact truth, in the layouts of the three benchmarks."""

@@ -1,1 +1,0 @@
-"""Fetching data sets and checkpoints."""

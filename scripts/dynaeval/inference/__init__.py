@@ -1,0 +1,1 @@
+"""From items to requests to replies: prompts, aids, the cache, segmenting and judging."""

@@ -1,1 +1,0 @@
-"""Grading written answers with a second model."""

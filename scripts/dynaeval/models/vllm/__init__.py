@@ -1,0 +1,121 @@
+"""vLLM's offline engine, for chat checkpoints with or without vision."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from pydantic import Field, PositiveInt, field_validator
+
+from dynaeval.errors import UserError
+from dynaeval.models.base import Answerer, LocalModel
+from dynaeval.models.chat import GREEDY
+from dynaeval.models.checkpoints import Checkpoint
+from dynaeval.settings import Options, Running
+from dynaeval.storage.files import read_json
+
+OWN_SETTINGS = {
+    "model": "model",
+    "revision": "revision",
+    "dtype": "dtype",
+    "trust_remote_code": "trust_remote_code",
+    "mm_processor_kwargs": "processor",
+    "max_num_seqs": "batch_size",
+}
+# They decide what fits and how fast it runs, so changing them asks nothing again.
+CAPACITY_OPTIONS = {
+    "cpu_offload_gb",
+    "enable_prefix_caching",
+    "enforce_eager",
+    "gpu_memory_utilization",
+    "kv_cache_memory_bytes",
+    "limit_mm_per_prompt",
+    "max_model_len",
+    "max_num_batched_tokens",
+    "mm_processor_cache_gb",
+    "pipeline_parallel_size",
+    "tensor_parallel_size",
+}
+LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # those that the engine takes
+VISION_MODULES = ("visual", "vision", "connector", "projector", "mlp1")
+
+
+class Vllm(LocalModel):
+    packages = ("vllm",)
+    environment = "vllm"
+
+    adapter: str | None = Field(None, description="A LoRA adapter to apply: a Hub id or a folder.")
+    processor: Options = Field({}, description="Options for the processor, or for the chat template.")
+    options: Options = Field({}, description="Arguments of `vllm.LLM`, such as `max_model_len`.")
+    batch_size: Running[PositiveInt | None] = Field(
+        None, description="Replies written at once; by default vLLM's."
+    )
+
+    @field_validator("options")
+    @classmethod
+    def _leaves_own_settings(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if taken := sorted(options.keys() & OWN_SETTINGS):
+            raise ValueError(f"in place of `{taken[0]}`, set `{OWN_SETTINGS[taken[0]]}` beside `options`")
+        return options
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [self.checkpoint, Checkpoint(self.adapter)] if self.adapter else [self.checkpoint]
+
+    def identity(self) -> dict[str, Any]:
+        options = {name: value for name, value in self.options.items() if name not in CAPACITY_OPTIONS}
+        adapter = self.adapter and Checkpoint(self.adapter).version()
+        return super().identity() | dict(adapter=adapter, processor=self.processor, options=options, **GREEDY)
+
+    def _lora_arguments(self, adapter: Checkpoint) -> dict[str, Any]:
+        from safetensors import safe_open
+
+        config = read_json(adapter.folder() / "adapter_config.json")
+        if not (weights := adapter.folder() / "adapter_model.safetensors").is_file():
+            raise UserError(f"{adapter.name}: has no {weights.name}")
+        with safe_open(weights, "numpy") as file:
+            names = " ".join(file.keys())
+        # The engine would skip these weights with no more than a line in its log.
+        if any(part in names for part in VISION_MODULES) and not self.options.get(
+            "enable_tower_connector_lora"
+        ):
+            raise UserError(
+                f"{adapter.name}: adapts the vision encoder, which vLLM would leave as it was. "
+                "Merge it into the checkpoint, use `backend: transformers`, "
+                "or set `enable_tower_connector_lora` under `options`"
+            )
+        rank = max([config["r"], *(config.get("rank_pattern") or {}).values()])
+        return {"enable_lora": True, "max_lora_rank": next((fit for fit in LORA_RANKS if fit >= rank), rank)}
+
+    def engine_arguments(self) -> dict[str, Any]:
+        from dynaeval.models.hardware import dtype_name, pick_dtype
+
+        arguments = {
+            "model": str(self.checkpoint.folder()),
+            "dtype": dtype_name(pick_dtype(self.dtype)),
+            "trust_remote_code": self.trust_remote_code,
+            "tensor_parallel_size": self.gpus or 1,
+            "max_model_len": -1,  # the checkpoint's own, or as much of it as fits in memory
+            "max_num_seqs": self.batch_size,
+            "enable_prefix_caching": True,
+            "mm_processor_kwargs": self.processor or None,
+            # With free white space, a small model can fill its whole reply with it.
+            "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
+        }
+        if self.adapter:
+            arguments |= self._lora_arguments(Checkpoint(self.adapter))
+        # The engine sizes its buffers by sharing the context among this many videos. Images keep its 999.
+        limits = {"video": 1} | self.options.get("limit_mm_per_prompt", {})
+        return arguments | self.options | {"limit_mm_per_prompt": limits}
+
+    def load(self) -> Any:
+        """An `Engine`, which answers any number of requests until it is closed."""
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        from dynaeval.models.vllm.engine import Engine
+
+        adapter = Checkpoint(self.adapter).folder() if self.adapter else None
+        return Engine(self.name, self.engine_arguments(), self.processor, adapter)
+
+    @contextmanager
+    def loaded(self) -> Iterator[Answerer]:
+        with closing(self.load()) as engine:
+            yield engine.answer

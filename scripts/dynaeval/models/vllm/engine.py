@@ -1,0 +1,134 @@
+"""Keeps vLLM's engine fed from one thread, and takes its replies as they finish in another."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+from vllm import LLM, SamplingParams
+from vllm.exceptions import VLLMClientError
+from vllm.lora.request import LoRARequest
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+from vllm.v1.engine.exceptions import EngineDeadError
+
+from dynaeval.errors import Unanswered, UserError
+from dynaeval.models.base import Answer
+from dynaeval.models.chat import GREEDY, generated_reply
+from dynaeval.models.failures import CannotTake, failed, limit_within
+from dynaeval.models.vllm.prompts import Prompt, PromptEncoder
+from dynaeval.records import Request
+
+PREPARED_AHEAD = 16
+# Queued media wait in the engine as pixels, about 10 kB a token. Past this many tokens, no more are sent.
+QUEUED_MEDIA_TOKENS = 2**18
+MAKE_IT_FIT = (
+    "If it is too long, lower `frames`, `max_pixels` or `max_new_tokens`, "
+    "or raise `max_model_len` under `options`"
+)
+MORE_MEMORY = "If memory ran out, raise `gpus`, or lower `max_model_len` under `options` or `batch_size`"
+
+
+class Engine:
+    def __init__(
+        self, name: str, arguments: dict[str, Any], processor: dict[str, Any], adapter: Path | None
+    ) -> None:
+        try:
+            self.llm = LLM(**arguments)
+        except (ValueError, TypeError, OSError, RuntimeError, VLLMClientError) as error:
+            raise Unanswered(f"{name}: vLLM did not start: {error}\n{MORE_MEMORY}") from error
+        self.name, self.engine = name, self.llm.llm_engine
+        self.encoder = PromptEncoder(name, self.llm, processor)
+        self.lora = LoRARequest("adapter", 1, str(adapter)) if adapter else None
+        self.dtype = arguments["dtype"]
+        self.running: dict[str, Prompt] = {}
+        self.numbers = count()
+        self.last_reply = time.perf_counter()
+
+    def close(self) -> None:
+        self.engine.engine_core.shutdown()
+
+    def _has_room(self) -> bool:
+        """Up to twice the batch size, so that a free slot is filled in the same step."""
+        lengths = {prompt.media: prompt.length for prompt in self.running.values()}
+        slots = 2 * self.engine.vllm_config.scheduler_config.max_num_seqs
+        return len(self.running) < slots and sum(lengths.values()) < QUEUED_MEDIA_TOKENS
+
+    def _submit(self, prompt: Prompt) -> None:
+        request = prompt.request
+        # Past the context, the engine would cut the reply short without a word.
+        limit = limit_within(request, prompt.length, self.llm.model_config.max_model_len)
+        sampling = SamplingParams(
+            **GREEDY,
+            max_tokens=limit or None,
+            structured_outputs=StructuredOutputsParams(json=request.schema) if request.schema else None,
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+        number = str(next(self.numbers))
+        self.engine.add_request(number, prompt.engine_input, sampling, lora_request=self.lora)
+        prompt.engine_input = None  # the engine has its own copy of the pixels
+        self.running[number] = prompt
+
+    def _step(self) -> Iterator[Answer]:
+        finished = [output for output in self.engine.step() if output.finished]
+        if not finished:
+            return
+        began, self.last_reply = self.last_reply, time.perf_counter()
+        share = (self.last_reply - began) / len(finished)
+        for output in finished:
+            prompt, completion = self.running.pop(output.request_id), output.outputs[0]
+            if completion.finish_reason not in ("stop", "length"):
+                continue  # the engine's failure: it is not cached, and the job fails for the lack of it
+            # Without its tag, a thought that was cut off would pass for an answer.
+            opening = "<think>" if prompt.opens_thought and not prompt.request.schema else ""
+            reply = generated_reply(
+                prompt.request,
+                completion.finish_reason == "length",
+                {"dtype": self.dtype, "cached_tokens": output.num_cached_tokens},
+                text=opening + self.encoder.text_of(completion),
+                input_tokens=prompt.length,
+                output_tokens=len(completion.token_ids),
+                seconds=share,
+                seen_size=prompt.seen_size,
+            )
+            yield prompt.request, reply
+
+    def _feed(self, requests: Iterator[Request]) -> Iterator[Answer]:
+        """In the order given, so that the questions of one clip or site hit the prefix cache."""
+        waiting: deque[tuple[Request, Future[Prompt]]] = deque()
+        pool = ThreadPoolExecutor(1, "prepare")
+        try:
+            while True:
+                for request in islice(requests, PREPARED_AHEAD - len(waiting)):
+                    waiting.append((request, pool.submit(self.encoder.prepare, request)))
+                if not waiting:
+                    return
+                request, prepared = waiting.popleft()
+                while self.running and not (prepared.done() and self._has_room()):
+                    yield from self._step()
+                try:
+                    self._submit(prepared.result())
+                except (CannotTake, ValueError, TemplateError, VLLMClientError) as error:
+                    yield from failed([request], f"{error}. {MAKE_IT_FIT}")
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _drain(self) -> Iterator[Answer]:
+        while self.running:
+            yield from self._step()
+
+    def answer(self, requests: Iterable[Request]) -> Iterator[Answer]:
+        self.last_reply = time.perf_counter()
+        try:
+            try:
+                yield from self._feed(iter(requests))
+            except UserError:
+                yield from self._drain()
+                raise
+            yield from self._drain()
+        except EngineDeadError as error:
+            raise Unanswered(f"{self.name}: vLLM's engine died; it printed why. {MORE_MEMORY}") from error

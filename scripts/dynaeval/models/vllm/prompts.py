@@ -1,0 +1,150 @@
+"""From requests to what vLLM's engine takes: tokens, preprocessed media, and their cache ids."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from vllm.model_executor.model_loader import get_model_cls
+from vllm.renderers import hf
+
+from dynaeval.errors import UserError
+from dynaeval.media.images import load_pictures, pictures_in
+from dynaeval.media.video import timeline_of
+from dynaeval.models.chat import chat_messages, defuser, stills_only
+from dynaeval.records import Clip, Part, Request
+from dynaeval.storage.files import digest
+
+
+@dataclass
+class Prompt:
+    request: Request
+    engine_input: Any
+    length: int
+    media: int  # the same for requests that share their media
+    seen_size: tuple[int, int] | None
+    opens_thought: bool
+
+
+class PromptEncoder:
+    """`LLM.chat` takes no decoded video, and for some models it moves images away from their dates."""
+
+    def __init__(self, name: str, llm: Any, options: dict[str, Any]) -> None:
+        self.name, self.renderer, self.config = name, llm.renderer, llm.model_config
+        self.tokenizer = self.renderer.get_tokenizer()
+        given = (self.tokenizer, llm.chat_template, None)
+        self.template = hf.resolve_chat_template(*given, model_config=self.config)
+        if not self.template:
+            raise UserError(f"{name}: has no chat template; name one as `chat_template` under `options`")
+        self.template_options = hf.resolve_chat_template_kwargs(self.tokenizer, self.template, options)
+        form = hf.resolve_chat_template_content_format(
+            self.template, None, "auto", self.tokenizer, model_config=self.config
+        )
+        self.takes_parts = form == "openai"
+        self.info: Any = self.renderer.get_mm_processor().info if self.renderer.mm_processor else None
+        self.limits = self.info.allowed_mm_limits if self.info else {}
+        self.placeholders = {
+            kind: get_model_cls(self.config).get_placeholder_str(kind, 1) or ""
+            for kind in self.limits.keys() & {"image", "video"}
+        }
+        added = self.tokenizer.added_tokens_decoder.values()
+        control = [token.content for token in added if token.special or token.content in self.template]
+        self.defuse = defuser([*control, *self.placeholders.values()])
+        self.media = lru_cache(maxsize=1)(self._load_media)
+        self.seen_sizes: dict[str, tuple[int, int]] = {}
+
+    def _takes_as_video(self, clip: Clip, images: list[Any]) -> bool:
+        is_whole = len(images) == len(clip.frames) > 1 and len({image.size for image in images}) == 1
+        if not (is_whole and self.limits.get("video")):
+            return False
+        # Without a frame rate, a model that reads timestamps would get invented ones.
+        return bool(clip.fps) or not self.info.data_parser.video_needs_metadata
+
+    def _load_media(self, context: tuple[Part, ...], max_pixels: int | None) -> tuple[Any, dict[str, Any]]:
+        """The context as this model can take it, and the fields that its media add to a prompt."""
+        if not (pictures := pictures_in(context)):
+            return context, {}
+        if not self.limits.get("image"):
+            raise UserError(f"{self.name}: takes no images; it can judge, or run with `blind: true`")
+        images = load_pictures(pictures, max_pixels)
+        clip = next((part for part in context if isinstance(part, Clip)), None)
+        if clip and self._takes_as_video(clip, images):
+            timeline = timeline_of(clip)
+            metadata = {
+                "total_num_frames": timeline.length,
+                "fps": timeline.rate,
+                "duration": timeline.duration,
+                "frames_indices": [timeline.ticks[position] for position in clip.positions],
+                "do_sample_frames": False,
+            }
+            return context, {
+                "multi_modal_data": {"video": [(np.stack([*map(np.asarray, images)]), metadata)]},
+                "multi_modal_uuids": {"video": [digest([clip, max_pixels])]},
+                "mm_processor_kwargs": {"do_sample_frames": False},
+            }
+        fields: dict[str, Any] = {
+            "multi_modal_data": {"image": images},
+            "multi_modal_uuids": {"image": [digest([picture, max_pixels]) for picture in pictures]},
+        }
+        is_unset = "do_image_splitting" not in (self.config.multimodal_config.mm_processor_kwargs or {})
+        if clip and is_unset and self.config.hf_config.model_type in ("smolvlm", "idefics3"):
+            fields["mm_processor_kwargs"] = {"do_image_splitting": False}  # as in their own video processor
+        return stills_only(context), fields
+
+    def _text(self, request: Request) -> str:
+        messages = chat_messages(
+            request, lambda part: [{"type": "video" if isinstance(part, Clip) else "image"}]
+        )
+        for message in messages:
+            parts = [
+                part | {"text": self.defuse(part["text"])} if "text" in part else part
+                for part in message["content"]
+            ]
+            pieces = (part.get("text") or self.placeholders[part["type"]] for part in parts)
+            message["content"] = parts if self.takes_parts and self.info else "\n".join(pieces)
+        text = self.tokenizer.apply_chat_template(
+            messages,
+            chat_template=self.template,
+            add_generation_prompt=True,
+            tokenize=False,
+            **self.template_options,
+        )
+        if self.config.hf_config.model_type in ("qwen3_vl", "qwen3_vl_moe"):
+            # Each frame gets its own markers. The transformers that vLLM pins would keep this pair as well.
+            return text.replace("<|vision_start|><|video_pad|><|vision_end|>", "<|video_pad|>")
+        return text
+
+    def _seen_size(self, engine_input: Any) -> tuple[int, int] | None:
+        """From the grid of patches, if the model has one. Media in the engine's cache come without it."""
+        for kind, names in engine_input.get("mm_hashes", {}).items():
+            for name, item in zip(names, engine_input["mm_kwargs"][kind], strict=True):
+                if item and (grid := item.get(f"{kind}_grid_thw")) is not None:
+                    _, rows, columns = grid.data.tolist()
+                    patch = self.config.hf_config.vision_config.patch_size
+                    self.seen_sizes[name] = (columns * patch, rows * patch)
+            if names:
+                return self.seen_sizes.get(names[0])
+        return None
+
+    def text_of(self, completion: Any) -> str:
+        """Other special tokens stay: they mark thoughts and boxes."""
+        tokenizer = self.tokenizer
+        silent = {
+            completion.stop_reason,
+            tokenizer.eos_token_id,
+            tokenizer.bos_token_id,
+            tokenizer.pad_token_id,
+        }
+        spoken = [token for token in completion.token_ids if token not in silent]
+        return tokenizer.decode(spoken, clean_up_tokenization_spaces=False)
+
+    def prepare(self, request: Request) -> Prompt:
+        context, fields = self.media(request.context, request.max_pixels)
+        text = self._text(replace(request, context=context))
+        tokens = self.tokenizer.encode(text, add_special_tokens=False)
+        [engine_input] = self.renderer.render_cmpl([{"prompt_token_ids": tokens, **fields}])
+        length, opens_thought = len(engine_input["prompt_token_ids"]), text.rstrip().endswith("<think>")
+        return Prompt(
+            request, engine_input, length, hash(request.context), self._seen_size(engine_input), opens_thought
+        )

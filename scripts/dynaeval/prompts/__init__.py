@@ -1,1 +1,0 @@
-"""From items to requests."""

@@ -1,0 +1,1 @@
+"""Files: where they are kept, how they are written, and how they are downloaded."""
