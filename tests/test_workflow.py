@@ -177,3 +177,14 @@ with SnakemakeApi() as api:
 """
     queued = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert set(queued.split()) == {"train", "look", "hints", "infer", "segment", "judge", "match"}
+
+
+def test_touch_declares_outputs_up_to_date_and_deletes_none(choice):
+    with FakeApi() as api:
+        snakemake({"datasets": [choice], "models": [api_model(api)]})
+        before, calls = Path("results/tables/scores.csv").read_bytes(), len(api.calls)
+        edited = {"datasets": [choice], "models": [api_model(api) | {"system": "Be brief."}]}
+        snakemake(edited, "--touch")
+        assert "Nothing to be done" in snakemake(edited)
+    assert Path("results/tables/scores.csv").read_bytes() == before
+    assert len([call for call in api.calls[calls:] if "Be brief." in str(call)]) == 0

@@ -8,10 +8,6 @@ from statistics import median
 
 from workflows import command
 
-from dynaeval.config.loading import config_from_file
-from dynaeval.workflow.plan import Plan
-from dynaeval.workflow.stamps import write_stamp
-
 REPEATS = 5
 
 
@@ -28,9 +24,6 @@ def pretend_finished(arguments):
         path.parent.mkdir(parents=True, exist_ok=True)
         is_folder = path.suffix not in (".json", ".jsonl", ".csv", ".md", ".tex", ".html", ".txt")
         path.mkdir(exist_ok=True) if is_folder else path.touch()
-    files = [Path(argument) for argument in arguments if argument.endswith(".yaml")]
-    for job in Plan(config_from_file(next(iter(files), None))).every_job():
-        write_stamp(job.outputs, "results/logs/none.log", job.key)
     output_of(command("--touch", "--forceall", *arguments))
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 from workflows import read_csv, snakemake
 
 from dynaeval.config import Config
-from dynaeval.workflow.jobs import Job
+from dynaeval.workflow.plan import Plan
 
 FRAMES_A_CLIP = 50
 SUFFIXES = ("cameramask", "objmask", "scenemask")
@@ -105,7 +105,7 @@ def agree(figures, rows):
 
 
 def compare(benchmark, data, saved):
-    """Seconds for the plain scorer, `dynaeval score`, and the workflow's job on stored replies."""
+    """Seconds for the plain scorer, `dynaeval score`, and the workflow's two jobs on stored replies."""
     plain, output = timed(sys.executable, Path(__file__).with_name("plain_scorer.py"), benchmark, data, saved)
     command = Path(sys.executable).with_name("dynaeval")
     from_files, _ = timed(command, "score", benchmark, data, saved, "--csv", "scores.csv")
@@ -116,10 +116,10 @@ def compare(benchmark, data, saved):
         "models": [{"name": "m", "backend": "predictions", "path": str(saved)}],
     }
     snakemake(config, target=f"results/replies/m/{benchmark}")
-    scoring = Job("score", [], {"model": "m", "dataset": Config(**config).datasets[0], "judges": {}})
-    (arguments := Path("score.json")).write_bytes(scoring.as_json(key=""))
-    script = Path(__file__).parents[2] / "scripts/job.py"
-    stored, _ = timed(sys.executable, script, arguments, str(os.cpu_count()), "score.log")
+    plan, script, stored = Plan(Config(**config)), Path(__file__).parents[2] / "scripts/job.py", 0
+    for job in (plan.score_masks("m", benchmark), plan.score("m", benchmark)):
+        Path("job.json").write_bytes(job.as_json(key=""))
+        stored += timed(sys.executable, script, "job.json", str(os.cpu_count()), "job.log")[0]
     agree(
         json.loads(output), json.loads(Path(f"results/scores/m/{benchmark}/summary.json").read_text())["rows"]
     )

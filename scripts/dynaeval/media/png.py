@@ -1,4 +1,4 @@
-"""Decodes one-band PNGs in half Pillow's time. Decoding is most of the cost of scoring saved masks.
+"""Decodes one-band PNGs. With Pillow alone, scoring saved masks takes 1.4 times as long.
 
 Pillow inflates row by row, which is slow on the long runs of a mask. Here the whole image is inflated in
 one call, and Pillow only undoes the rows' filters.

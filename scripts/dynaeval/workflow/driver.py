@@ -21,7 +21,7 @@ from dynaeval.workflow.jobs import Job
 from dynaeval.workflow.plan import Plan
 from dynaeval.workflow.resources import resources_for, service_of, threads_for
 from dynaeval.workflow.runs import is_superseded, take_folder
-from dynaeval.workflow.stamps import stamp_file
+from dynaeval.workflow.stamps import stamp_file, write_stamp
 from dynaeval.workflow.sweep import sweep
 
 JOB_FILES = Path(".snakemake/dynaeval")
@@ -159,6 +159,11 @@ class Driver:
         """Call before the first job."""
         report_at_exit(self.started)
         to_be_made = {str(output) for job in self.workflow.dag.needrun_jobs() for output in job.output}
+        if self.workflow.touch:  # `--touch` declares the outputs up to date, and runs no job
+            for job in self.plan.every_job():
+                if str(job.outputs[0]) in to_be_made and all(map(Path.exists, job.outputs)):
+                    write_stamp(job.outputs, os.devnull, job.key)
+            return
         sweep(self.plan.every_job(), to_be_made, self.plan.users_paths())
         if self.on_cluster:
             # `--cores all` counts the login node's, and would cut every job down to those.
