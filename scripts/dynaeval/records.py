@@ -52,12 +52,21 @@ class Display(Record, frozen=True):
     is_plain: bool = False  # the first bands over their whole range, which the file's bytes alone stand for
 
 
+class Grid(Record, frozen=True):
+    """A rule for resizing: each side becomes a multiple of `step`, and the area stays within bounds."""
+
+    step: int
+    min_pixels: int
+    max_pixels: float
+
+
 class Picture(Record, frozen=True, tag="picture"):
     path: str
     date: str = ""  # shown before the image in a series
     index: int | None = None  # which frame, if `path` is a video file
     overlay: tuple[Rle, ...] = ()  # masks to tint onto it, a colour each
     display: Display | None = None  # None: as the file alone says
+    grids: tuple[Grid, ...] = ()  # it is resized by each in turn, before any `max_pixels`
 
 
 class Video(Record, frozen=True, tag="video"):
@@ -165,6 +174,7 @@ class Request(Record, frozen=True, kw_only=True):
     max_new_tokens: int = 0
     soft_limit: bool = False  # the limit is our default, so a reply that it cuts off gets more room
     max_pixels: int | None = None  # for media.images.load_pictures
+    jpeg_quality: int | None = None  # an API gets every image as a JPEG of this quality
     schema: str = ""  # a JSON Schema that the reply must follow
     # For models that take no chat prompt:
     question: str = ""
@@ -172,6 +182,7 @@ class Request(Record, frozen=True, kw_only=True):
     transition: int | None = None
     boxes: tuple[tuple[int, Box], ...] = ()  # prompts for a segmenter, by position in the video
     mask_positions: tuple[int, ...] = ()  # the frames that need a mask
+    reads_every_frame: bool = False  # a model that makes masks must not sample frames for its language model
 
 
 class Reply(Record, frozen=True, kw_only=True, omit_defaults=False):

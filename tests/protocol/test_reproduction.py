@@ -2,20 +2,24 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 from shortcuts import PUBLIC_BENCHMARKS
 from workflows import read_csv
 
 from dynaeval.benchmarks import benchmark_class
-from dynaeval.benchmarks.common.release import PublishedScore
+from dynaeval.benchmarks.common.release import ModelTraits, PublishedScore
 from dynaeval.config import Config
 from dynaeval.config.dataset import Dataset
 from dynaeval.errors import Problems
+from dynaeval.media.masks import encode
 from dynaeval.models.families import family_of
-from dynaeval.records import BoxItem, ChoiceItem, Reply
+from dynaeval.records import BoxItem, ChoiceItem, MaskItem, Reply, Video
+from dynaeval.report.reproduction import differences
+from dynaeval.scoring.items import score_item
 from dynaeval.storage.files import write_records
-from dynaeval.storage.results import items_file, write_by_subset
+from dynaeval.storage.results import flaws_file, items_file, write_by_subset
 from dynaeval.workflow.stages import reproduction, score
 
 ITEM = ChoiceItem(id="0", subset="", group="0", media=(), options=("Top Right", "Top Left", "No"), answer="B")
@@ -88,10 +92,15 @@ def lines(benchmark, subsets, texts, published=True, dataset=None, **settings):
         for at, text in enumerate(texts):
             items[subset, str(at)] = replace(ITEM, id=str(at), group=f"{subset}{at}", subset=subset)
             replies[subset, str(at)] = Reply(id=str(at), text=text or "", status="ok" if text else "refused")
+    return reproduced(benchmark, items, replies, published, dataset, **settings)
+
+
+def reproduced(benchmark, items, replies, published=True, dataset=None, **settings):
     model = {"name": "mine", "backend": "vllm", "model": "lab/model", **settings}
     datasets = [{"name": "d", "benchmark": benchmark, **(dataset or {})}]
     config = Config(datasets=datasets, models=[model], protocol="published" if published else "default")
     write_records(items_file("d"), items.values())
+    write_records(flaws_file("d"), [])
     write_by_subset(Path("results/replies/mine/d"), ((key[0], reply) for key, reply in replies.items()), {})
     score.run("mine", config.datasets[0], {})
     reproduction.run(config)
@@ -103,20 +112,155 @@ def test_the_two_rules_stand_side_by_side():
     [line] = lines("choice", ["image_modality"], texts, published_as="Qwen2-VL-7B", gpus=2)
     assert (line.published, line.their_rule, line.our_rule, line.n) == ("0.720", "0.72", "0.92", "100")
     assert (line.their_rule_holds_published, line.our_rule_holds_published) == ("True", "False")
-    assert (line.differences, line.source) == ("", "arXiv 2411.18145")
+    assert (line.differences, line.source) == (
+        "the release's fixed rule, where its default asks a language model if a reply matches the key",
+        "arXiv 2411.18145",
+    )
     assert lines("choice", ["image_modality"], texts) == []
 
 
 def test_differences_are_named():
-    subsets = ["Camera-Object", "Inter-Object", "Object-Scene"]
-    settings = {"published_as": "Qwen3-VL-8B", "max_pixels": 99, "blind": True}
+    subsets = benchmark_class("dynbench").subsets
+    settings = {
+        "model": "Qwen/Qwen3-VL-8B-Instruct",
+        "published_as": "Qwen3-VL-8B",
+        "max_pixels": 99,
+        "blind": True,
+    }
     [line] = lines("dynbench", subsets, ["B"], False, {"limit": 1}, **settings)
     assert line.differences.split("; ") == [
         "a sample of 1 of each subset",
         "our prompts and token limits",
-        "at most 16 frames, where the release sends all",
+        "at most 16 frames, where the release resamples them",
+        "greedy, where the release samples at temperature 0.7",
         "sets max_pixels to 99",
         "sets blind",
     ]
     assert line.source.endswith("second-hand")
     assert lines("dynbench", subsets[:2], ["B"], **settings) == []
+
+
+def named(benchmark, kind, judges=(), protocol="published", **settings):
+    model = {"name": "mine", "backend": "vllm", "model": "lab/model", **settings}
+    datasets = [{"name": "d", "benchmark": benchmark}]
+    config = Config(datasets=datasets, models=[model], judges=judges, protocol=protocol)
+    return differences(config, config.models[0], config.datasets[0], {kind})
+
+
+@pytest.mark.parametrize(
+    ("settings", "frames"),
+    [
+        ({"model": "Qwen3-VL-8B"}, []),
+        ({"model": "Qwen3-VL-8B", "frames": "all"}, ["every frame, where the release resamples them"]),
+        ({"model": "InternVL3-8B", "frames": "all"}, []),
+        ({"model": "InternVL3-8B", "frames": 64}, ["at most 64 frames, where the release sends all"]),
+    ],
+)
+def test_frames_are_a_difference_only_where_they_differ(settings, frames):
+    assert [fact for fact in named("dynbench", "choice", **settings) if "frame" in fact] == frames
+
+
+def test_masks_that_were_kept_for_fewer_frames_are_a_difference():
+    fact, sa2va = "masks only on the frames that have truth", {"backend": "sa2va", "model": "Sa2VA-8B"}
+    assert fact not in named("dynbench", "mask", **sa2va)
+    assert fact in named("dynbench", "mask", protocol="default", **sa2va)
+    assert fact in named("dynbench", "mask", segmenter="lab/sam")
+
+
+@pytest.mark.parametrize(
+    ("judge", "facts"),
+    [
+        ({"backend": "openai", "model": "gpt-4.1-mini-2025-04-14"}, []),
+        (
+            {"backend": "openai", "model": "gpt-4.1"},
+            ["judged by gpt-4.1, where the release uses gpt-4.1-mini"],
+        ),
+        (
+            {"backend": "predictions", "path": "."},
+            ["saved judgements, which may not be those of gpt-4.1-mini"],
+        ),
+    ],
+)
+def test_another_judge_is_named(judge, facts):
+    assert [fact for fact in named("dynamicvl", "text", [{"name": "j", **judge}]) if "judge" in fact] == facts
+
+
+@pytest.mark.parametrize(("backend", "their_rule", "count"), [("openai", "0.5", "2"), ("vllm", "0.25", "4")])
+def test_dynamicvl_drops_an_apis_empty_replies(backend, their_rule, count):
+    replies = [Reply(text="B"), Reply(text="A"), Reply(), Reply(status="truncated"), Reply(status="refused")]
+    keys = [("EA", str(at)) for at in range(len(replies))]
+    items = {key: replace(ITEM, subset="EA", id=key[1], group=key[1]) for key in keys}
+    replies = {key: replace(reply, id=key[1]) for key, reply in zip(keys, replies, strict=True)}
+    [line] = reproduced("dynamicvl", items, replies, backend=backend, published_as="GPT-4.1")
+    assert (line.their_rule, line.their_rule_n, line.our_rule, line.n) == (their_rule, count, "0.2", "5")
+
+
+def columns(start, stop):
+    pixels = np.zeros((40, 40), bool)
+    pixels[:, start:stop] = True
+    return encode(pixels)
+
+
+LEFT, RIGHT, WHOLE, EMPTY = columns(0, 15), columns(25, 40), columns(0, 40), columns(0, 0)
+
+
+def test_dynamicvl_drops_missing_masks():
+    items, replies = {}, {}
+    for name, masks in {"same": {0: LEFT}, "other": {0: RIGHT}, "none": None, "more": None}.items():
+        items["Referring", name] = MaskItem(
+            id=name, subset="Referring", group=name, media=(), masks={0: LEFT}
+        )
+        replies["Referring", name] = Reply(id=name, masks=masks)
+    [line] = reproduced("dynamicvl", items, replies, published_as="LISA")
+    assert (line.metric, line.their_rule, line.their_rule_n, line.our_rule) == ("giou", "0.5", "2", "0.25")
+
+
+TRACK = MaskItem(id="t", subset="", group="t", media=Video("v", 5), masks={0: LEFT, 4: LEFT})
+
+
+@pytest.mark.parametrize(
+    ("masks", "family", "ours", "theirs"),
+    [
+        ([LEFT] * 5, "Sa2VA", 1, 2 / 5),  # an object that is tracked through frames with no truth
+        ([WHOLE, EMPTY, EMPTY, EMPTY, RIGHT], "Sa2VA", 0.375 / 2, 3.375 / 5),
+        ([LEFT], "Sa2VA", 1 / 2, 1),  # a short list shortens the clip
+        ([LEFT] * 5 + [EMPTY], "Sa2VA", 1, 2 / 5),
+        ([], "Sa2VA", 0, 0),
+        ([], "UniPixel", 0, 3 / 5),
+        (None, "UniPixel", 0, 0),  # a failure
+    ],
+)
+def test_dynbench_scores_masks_with_its_faults(masks, family, ours, theirs):
+    reply = Reply(status="failed") if masks is None else Reply(masks=dict(enumerate(masks)) or None)
+    our_score = score_item(TRACK, reply)
+    values = benchmark_class("dynbench").release.rescore(TRACK, reply, our_score, ModelTraits(family))
+    assert (our_score.values["j"], values["j"]) == pytest.approx((ours, theirs))
+
+
+def test_a_published_jf_stands_beside_both_rules(monkeypatch):
+    dynbench, file = benchmark_class("dynbench"), Path("published.csv")
+    file.write_text("model,Overall J&F,Overall score\nmine,0.40,0.70\n")
+    monkeypatch.setattr(type(dynbench.release), "published_file", file)
+    items, replies = {}, {}
+    for subset in dynbench.subsets:
+        for item, reply in (ITEM, Reply(text="B")), (TRACK, Reply(masks=dict.fromkeys(range(5), LEFT))):
+            items[subset, item.id], replies[subset, item.id] = (
+                replace(item, subset=subset),
+                replace(reply, id=item.id),
+            )
+    found = reproduced("dynbench", items, replies, dataset={"boundary_threshold": 3}, backend="sa2va")
+    assert all("sets boundary_threshold to 3" in line.differences for line in found)
+    assert {line.metric: (round(float(line.their_rule), 6), float(line.our_rule)) for line in found} == {
+        "jf": (0.4, 1),
+        "score": (0.7, 1),
+    }
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "model", "printed"),
+    [("dynbench", "Qwen3-VL-235B", "0.653"), ("dynamicvl", "GPT-4o", "0.297")],
+)
+def test_a_model_with_one_published_score(benchmark, model, printed):
+    assert benchmark_class(benchmark).release.published_scores(model) == [
+        (model, ("Overall", "accuracy"), printed)
+    ]

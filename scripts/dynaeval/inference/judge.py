@@ -1,8 +1,9 @@
 """Asks a judge to grade answers, and a few references too, which shows whether it can judge at all."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
@@ -69,6 +70,12 @@ def judge_request(judge: Model, item_id: str, text: str, schema: str, fixed_limi
     )
 
 
+def without_tags(answer: str, grade_tags: Iterable[str]) -> str:
+    """Escapes each `<` that opens a tag, or a grade's even if it is never closed. `<1%` stays as it is."""
+    names = "|".join([r"[^\W\d][\w-]*[\s/]*>", *map(re.escape, grade_tags)])
+    return re.sub(rf"<(?=[\s/]*(?:{names}))", "&lt;", answer, flags=re.IGNORECASE)
+
+
 class Judge:
     def __init__(self, row: ModelRow, dataset: Dataset, protocol: Protocol = "default") -> None:
         self.model, self.benchmark = row.model, dataset.reader
@@ -76,15 +83,15 @@ class Judge:
         self.templates = TEMPLATES | dataset.prompts | row.prompts
 
     def request(self, case: Case, attempt: int = 0) -> Request:
-        item = case.item
+        item, criteria = case.item, self.benchmark.criteria_of(case.item)
         # A greedy judge would only repeat itself if it were asked again in the same words.
         again = f"\n{self.templates['judge_again']}" * attempt
         # A release's grades are read from tags, so the answer may not hold any.
-        if text := self.release.judge_prompt(item, case.answer.replace("<", "&lt;")):
+        answer = without_tags(case.answer, (criterion.tag for criterion in criteria.values()))
+        if text := self.release.judge_prompt(item, answer):
             return judge_request(self.model, item.id, text + again, "", self.release.judge_tokens)
         # Quoted as JSON, an answer cannot close its own quotation and speak as the instructions.
         quoted = {"question": item.question, "reference": item.reference, "answer": case.answer}
-        criteria = self.benchmark.criteria_of(item)
         text = fill(
             self.templates["judge"],
             texts=json.dumps(

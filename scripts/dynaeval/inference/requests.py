@@ -29,22 +29,38 @@ class RequestBuilder:
         self.family = self.model.family
         self.box_scale = self.model.boxes or self.family.boxes
         self.users_frames: Frames = self.model.as_dict().get("frames")  # without a back end's own default
+        # A release that sends every frame does so unless the user set `frames` or an aid draws on them.
+        self.sends_all = self.release.sends_every_frame and not self.users_frames and not row.tints_frames
+        self.traits = ModelTraits(
+            self.family.name,
+            self.family.thinking_tokens,
+            self.model.makes_masks,
+            self.model.is_api,
+            self.model.is_chat,
+        )
         self.templates = {**TEMPLATES, **benchmark.templates, **dataset.prompts, **row.prompts}
         if "cot" in row.aids:
             self.templates |= {"choice": self.templates["cot"], "several": self.templates["cot_several"]}
 
     def frames(self, kind: Kind) -> Frames:
-        """A release that sends every frame does so unless the user set `frames` or an aid draws on them."""
         if kind == "mask":
             return "all" if self.model.makes_masks else self.model.frames
-        sends_all = self.release.sends_every_frame and not self.users_frames and not self.row.tints_frames
-        return "all" if sends_all else self.model.frames
+        return "all" if self.sends_all else self.model.frames
+
+    def clip(self, video: Video, frames: Frames, kind: Kind) -> Clip:
+        if self.sends_all and kind != "mask":
+            clip = clip_of(video, self.release.frame_positions(video.count, self.family.name))
+        else:
+            clip = clip_of(video, sample_positions(video, frames))
+        # A cognitive map tells true times, which a made-up rate would contradict.
+        rate = "cognitive_map" not in self.row.aids and self.release.frame_rate(self.family.name)
+        return replace(clip, fps=rate, milliseconds=()) if rate and kind != "mask" else clip
 
     def media(self, item: Item, frames: Frames) -> tuple[Picture | Clip, ...]:
         if self.row.blind:
             return ()
         if isinstance(item.media, Video):
-            clip = clip_of(item.media, sample_positions(item.media, frames))
+            clip = self.clip(item.media, frames, item.kind)
             shown = shuffled(clip.frames, item.group) if self.row.shuffle_frames else clip.frames
             return (replace(clip, frames=shown),)
         pictures = item.media
@@ -87,8 +103,7 @@ class RequestBuilder:
     def request(self, item: Item, hint: Hint | None = None) -> Request:
         model, family = self.model, self.family
         media = with_tints(self.media(item, self.frames(item.kind)), item, hint, self.row)
-        traits = ModelTraits(family.name, family.thinking_tokens, model.makes_masks, model.is_api)
-        theirs = self.release.prompt(item, media, traits) or Prompt()
+        theirs = self.release.prompt(item, media, self.traits) or Prompt()
         limit = model.token_limit(item.kind) or MAX_NEW_TOKENS[item.kind] + family.thinking_tokens
         is_fixed = model.limit_is_set(item.kind)
         if item.kind == "choice" and "cot" in self.row.aids:
@@ -99,6 +114,9 @@ class RequestBuilder:
         elif theirs.max_new_tokens:
             limit, is_fixed = model.token_limit(item.kind) or theirs.max_new_tokens, True
         context = self.context(item, media) if theirs.context is None else theirs.context
+        mask_positions = tuple(item.masks) if isinstance(item, MaskItem) and model.makes_masks else ()
+        if mask_positions and self.release.sends_every_frame and isinstance(item.media, Video):
+            mask_positions = tuple(range(item.media.count))  # the release scores frames with no truth too
         return Request(
             id=item.id,
             kind=item.kind,
@@ -108,8 +126,10 @@ class RequestBuilder:
             max_new_tokens=limit,
             soft_limit=bool(limit) and not is_fixed,
             max_pixels=model.max_pixels or theirs.max_pixels,
+            jpeg_quality=theirs.jpeg_quality,
             question=item.question,
             options=item.options if isinstance(item, ChoiceItem) else (),
             transition=item.transition if isinstance(item, MaskItem) else None,
-            mask_positions=tuple(item.masks) if isinstance(item, MaskItem) and model.makes_masks else (),
+            mask_positions=mask_positions,
+            reads_every_frame=bool(mask_positions) and self.sends_all,
         )

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -11,7 +12,7 @@ from dynaeval.media.masks import read_mask
 from dynaeval.media.opening import opened
 from dynaeval.media.rasters import opened_raster, raster_driver
 from dynaeval.media.video import decode_frames
-from dynaeval.records import Clip, Display, Part, Picture
+from dynaeval.records import Clip, Display, Grid, Part, Picture
 
 # In every cache key: raise it when the same file and display would give other pixels.
 PREPROCESSING_VERSION = 1
@@ -27,8 +28,20 @@ OVERLAY_COLOURS = {
 }
 
 
-def fitted_size(size: tuple[int, int], max_pixels: int | None) -> tuple[int, int]:
-    width, height = size
+def grid_size(size: tuple[int, int], grid: Grid) -> tuple[int, int]:
+    """Rounded as by the Qwen-VL processors, which keep the shape as nearly as the grid allows."""
+    step, area = grid.step, math.prod(size)
+    cells = [max(1, round(side / step)) for side in size]
+    if math.prod(cells) * step**2 > grid.max_pixels:
+        cells = [math.floor(side / math.sqrt(area / grid.max_pixels) / step) for side in size]
+    elif math.prod(cells) * step**2 < grid.min_pixels:
+        cells = [math.ceil(side * math.sqrt(grid.min_pixels / area) / step) for side in size]
+    width, height = (step * max(1, min(count, int(grid.max_pixels) // step**2)) for count in cells)
+    return width, height
+
+
+def fitted_size(size: tuple[int, int], max_pixels: int | None, grids: Sequence[Grid] = ()) -> tuple[int, int]:
+    width, height = size = reduce(grid_size, grids, size)
     if not max_pixels or width * height <= max_pixels:
         return size
     scale = math.sqrt(max_pixels / (width * height))
@@ -39,21 +52,23 @@ def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     return image if size == image.size else image.resize(size, Image.Resampling.BICUBIC)
 
 
-def _fitted(image: Image.Image, max_pixels: int | None) -> Image.Image:
-    return _resized(image, fitted_size(image.size, max_pixels))
+def _fitted(image: Image.Image, max_pixels: int | None, grids: Sequence[Grid]) -> Image.Image:
+    return _resized(image, fitted_size(image.size, max_pixels, grids))
 
 
-def read_image(path: str, display: Display | None = None, max_pixels: int | None = None) -> Image.Image:
+def read_image(
+    path: str, display: Display | None = None, max_pixels: int | None = None, grids: Sequence[Grid] = ()
+) -> Image.Image:
     if raster_driver(path):
         with opened_raster(path) as raster:
-            size = fitted_size(raster.size(), max_pixels)
+            size = fitted_size(raster.size(), max_pixels, grids)
             return _resized(raster.image(display, size[0]), size)
     with opened(path) as image:
         upright = ImageOps.exif_transpose(image)
         # convert() drops alpha without blending.
         rgb = upright if upright.mode == "RGB" else upright.convert("RGB")
         rgb.info.clear()
-    return _fitted(rgb, max_pixels)
+    return _fitted(rgb, max_pixels, grids)
 
 
 def picture_size(picture: Picture) -> tuple[int, int]:
@@ -78,18 +93,18 @@ def tint(image: Image.Image, picture: Picture) -> Image.Image:
 
 def load_pictures(pictures: Sequence[Picture], max_pixels: int | None = None) -> list[Image.Image]:
     """Decode pictures, each video file in one pass, and shrink those above `max_pixels`."""
-    wanted: dict[str, set[int]] = defaultdict(set)
+    wanted: dict[str, dict[int, tuple[Grid, ...]]] = defaultdict(dict)
     for picture in pictures:
         if picture.index is not None:
-            wanted[picture.path].add(picture.index)
+            wanted[picture.path][picture.index] = picture.grids
 
     frames = {
-        (path, position): _fitted(frame, max_pixels)
+        (path, position): _fitted(frame, max_pixels, wanted[path][position])
         for path in wanted
         for position, frame in decode_frames(path, wanted[path])
     }
     images = [
-        read_image(p.path, p.display, max_pixels) if p.index is None else frames[p.path, p.index]
+        read_image(p.path, p.display, max_pixels, p.grids) if p.index is None else frames[p.path, p.index]
         for p in pictures
     ]
     return [tint(image, p) if p.overlay else image for image, p in zip(images, pictures, strict=True)]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from dynaeval.benchmarks.choice.tasks import DIMENSIONS, TASKS
@@ -76,8 +77,14 @@ class ChoiceRelease(Release):
             return box_is_right(item, text)
         return option_is_right(item, text) if isinstance(item, ChoiceItem) else None
 
-    def differences(self, kind: Kind, is_chat_model: bool | None) -> list[str]:
-        return ["our statements; the release has no code for CLIP models"] if is_chat_model is False else []
+    def differences(self, kinds: Collection[Kind], model: ModelTraits) -> list[str]:
+        if model.is_chat is False:
+            return ["our statements, since the release has no code for CLIP models"]
+        # The config's matcher cannot stand in: that model sees the key, and decides on every reply.
+        matching = (
+            "the release's fixed rule, where its default asks a language model if a reply matches the key"
+        )
+        return [matching] if "choice" in kinds else []
 
     def published_scores(self, name: str) -> list[PublishedScore]:
         return [

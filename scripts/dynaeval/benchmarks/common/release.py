@@ -2,12 +2,14 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from dynaeval.benchmarks.common.source_files import SourceFile
-from dynaeval.records import ChoiceItem, Clip, Item, Kind, MetricKey, Part, Picture, TextItem
+from dynaeval.records import ChoiceItem, Clip, Item, Kind, MetricKey, Part, Picture, Reply, Score, TextItem
+
+Values = dict[str, float | None]  # an item's score, by metric
 
 
 class ModelTraits(NamedTuple):
@@ -17,6 +19,7 @@ class ModelTraits(NamedTuple):
     thinking_tokens: int = 0
     makes_masks: bool = False
     is_api: bool = False
+    is_chat: bool | None = None  # None for saved predictions
 
 
 class Prompt(NamedTuple):
@@ -27,6 +30,7 @@ class Prompt(NamedTuple):
     max_new_tokens: int | None = None
     system: str = ""
     max_pixels: int | None = None
+    jpeg_quality: int | None = None
 
 
 class PublishedScore(NamedTuple):
@@ -51,6 +55,14 @@ class Release:
     published_file: ClassVar[Path | None] = None  # a CSV file, with a row for each `model`
     columns: ClassVar[Mapping[str, MetricKey]] = {}  # what its other columns hold
 
+    def frame_positions(self, count: int, family: str) -> tuple[int, ...]:
+        """Where it sends every frame: those that are left after the family's processor has resampled them."""
+        return tuple(range(count))
+
+    def frame_rate(self, family: str) -> float | None:
+        """The rate that the family is told, whatever the true one."""
+        return None
+
     def prompt(self, item: Item, media: tuple[Picture | Clip, ...], model: ModelTraits) -> Prompt | None:
         """None where the release asks no such thing."""
         return None
@@ -63,8 +75,15 @@ class Release:
         """By the release's rule, faults included. None where it has no rule for the item."""
         return None
 
-    def differences(self, kind: Kind, is_chat_model: bool | None) -> list[str]:
-        """What no run can do as the release did. `is_chat_model` is None for saved predictions."""
+    def rescore(self, item: Item, reply: Reply, ours: Score, model: ModelTraits) -> Values | None:
+        """The item's score by the release's rule. None where the release does not count the item."""
+        if (right := self.is_right(item, reply.text, model.family)) is None:
+            return None
+        # A missing reply is wrong, even where a release's rule would pass an empty one.
+        return dict.fromkeys(ours.values, float(right and ours.outcome != "failed"))
+
+    def differences(self, kinds: Collection[Kind], model: ModelTraits) -> list[str]:
+        """What no run can do as the release did, for a score over these kinds of item."""
         return []
 
     def published_scores(self, name: str) -> list[PublishedScore]:

@@ -1,21 +1,23 @@
 """How DynamicVL's release asks, judges and reads replies."""
 
+from collections.abc import Collection
 from pathlib import Path
 from string import ascii_lowercase
 
-from dynaeval.benchmarks.common.release import ModelTraits, Prompt, Release, options_as_released
+from dynaeval.benchmarks.common.release import ModelTraits, Prompt, Release, Values, options_as_released
 from dynaeval.benchmarks.common.source_files import SourceFile
 from dynaeval.benchmarks.dynamicvl.reader import FILE_STEMS
 from dynaeval.benchmarks.dynamicvl.tables import FIVE_ACCURACIES
 from dynaeval.errors import UserError
 from dynaeval.media.images import labelled, pictures_in
-from dynaeval.records import ChoiceItem, Clip, Item, Kind, Part, Picture, TextItem
+from dynaeval.records import ChoiceItem, Clip, Item, Kind, Part, Picture, Reply, Score, TextItem
 
 REPOSITORY = "weihao1115/dynamicvl", "d8c6773bbf9e39614b3c18f3e5a91b185df0c762"
 PROMPT_SOURCE = SourceFile(*REPOSITORY, "src/dvl/vqa/dataset.py")
 JUDGE_SOURCE = SourceFile(*REPOSITORY, "src/dvl/vqa/pretty_print/gpt_eval.py")
 IMAGE = "<image>"
 TOKENS, API_TOKENS = 8192, 4096
+API_JPEG_QUALITY = 75
 VIDEO_SIDES = {"LLaVA-OneVision": 448}  # families that get a series as one video, this many pixels a side
 
 
@@ -65,12 +67,13 @@ class DynamicVLRelease(Release):
             name = name if item.subset == "EA" else "multi_choice" if item.several else "single_choice"
         # Split before filling in, so that a question that spells the image mark stays text.
         before, is_series, after = PROMPT_SOURCE.strings.entry("prompt_libs", name).rpartition(IMAGE)
-        text, limit = formatted(after, **values), API_TOKENS if model.is_api else TOKENS
+        limit, quality = (API_TOKENS, API_JPEG_QUALITY) if model.is_api else (TOKENS, None)
+        prompt = Prompt(media, formatted(after, **values), limit, jpeg_quality=quality if pictures else None)
         if not is_series:
-            return Prompt(media, text, limit)
+            return prompt
         side = VIDEO_SIDES.get(model.family)
         context = (formatted(before, **values), *series_parts(pictures, as_video=bool(side)))
-        return Prompt(context, text, limit, max_pixels=side and side**2)
+        return prompt._replace(context=context, max_pixels=side and side**2)
 
     def judge_prompt(self, item: TextItem, answer: str) -> str:
         template = JUDGE_SOURCE.strings.entry("prompt_template", item.subset)
@@ -87,9 +90,17 @@ class DynamicVLRelease(Release):
         # Any run of the alphabet counts as a choice, and so does the empty piece after a last comma.
         return sorted(piece for piece in pieces if piece in ascii_lowercase) == list(item.answer.lower())
 
-    def differences(self, kind: Kind, is_chat_model: bool | None) -> list[str]:
+    def rescore(self, item: Item, reply: Reply, ours: Score, model: ModelTraits) -> Values | None:
+        """A missing reply or mask leaves the count, as does an API's empty reply."""
+        if item.kind == "mask":
+            return ours.values if reply.masks else None
+        if reply.status in ("failed", "refused") or (model.is_api and not reply.text):
+            return None
+        return super().rescore(item, reply, ours, model)
+
+    def differences(self, kinds: Collection[Kind], model: ModelTraits) -> list[str]:
         facts = {
-            "the release samples its replies at random": is_chat_model is not None,
-            "the published score does not say whether it is gIoU or cIoU": kind == "mask",
+            "the release samples its replies at random": model.is_chat is not None,
+            "the published score does not say whether it is gIoU or cIoU": "mask" in kinds,
         }
         return [fact for fact, holds in facts.items() if holds]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dynaeval.models.api import OpenAI
 
 KEPT_IMAGE_BYTES = 256 * 2**20
+ImageKey = tuple[Picture, int | None, int | None]  # with the request's `max_pixels` and `jpeg_quality`
 SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -48,23 +49,24 @@ class Bodies:
         # A name does not tell what a model takes, so the caller sets these when the server shows it.
         self.reasons, self.refused = model.reasoning, {"temperature"} if model.reasoning else set()
         self.refused_limit = math.inf
-        self.urls: LRUCache[tuple[Picture, int | None], Raw] = LRUCache(KEPT_IMAGE_BYTES, len)
-        self.last_urls: dict[tuple[Picture, int | None], Raw] = {}  # even if they overflow the cache
+        self.urls: LRUCache[ImageKey, Raw] = LRUCache(KEPT_IMAGE_BYTES, len)
+        self.last_urls: dict[ImageKey, Raw] = {}  # even if they overflow the cache
 
     def messages(self, request: Request) -> list[Message]:
-        keys = [(picture, request.max_pixels) for picture in pictures_in(request.context)]
+        form = request.max_pixels, request.jpeg_quality
+        keys = [(picture, *form) for picture in pictures_in(request.context)]
         urls = {key: url for key in keys if (url := self.urls.get(key, self.last_urls.get(key)))}
         new = [key[0] for key in dict.fromkeys(keys) if key not in urls]
         for picture, image in zip(new, load_pictures(new, request.max_pixels), strict=True):
-            kind, content = encoded(picture, image, self.model.image_format)
+            kind, content = encoded(picture, image, self.model.image_format, request.jpeg_quality)
             url = Raw(b'"data:image/%b;base64,%b"' % (kind.encode(), b64encode(content)))
-            urls[picture, request.max_pixels] = url
+            urls[picture, *form] = url
             if len(url) <= KEPT_IMAGE_BYTES:
-                self.urls[picture, request.max_pixels] = url
+                self.urls[picture, *form] = url
         self.last_urls = urls
 
         def content_of(picture: Any) -> list[dict[str, Any]]:
-            return [{"type": "image_url", "image_url": {"url": urls[picture, request.max_pixels]}}]
+            return [{"type": "image_url", "image_url": {"url": urls[picture, *form]}}]
 
         stills = msgspec.structs.replace(request, context=stills_only(request.context))
         return _plain(chat_messages(stills, content_of))
