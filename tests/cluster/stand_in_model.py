@@ -19,6 +19,7 @@ from dynaeval.records import Reply  # noqa: E402
 
 def answer(model, requests):
     if model.name == "crashes":
+        print("what vLLM logs")
         os.write(2, b"last words of a library\n")
         ctypes.string_at(0)
     if model.name == "killed":

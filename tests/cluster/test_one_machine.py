@@ -50,6 +50,7 @@ def test_jobs_get_their_own_gpus_and_broken_models_stop_no_other(monkeypatch):
     assert killed.endswith("results/logs/infer/killed/towns/1.log")
     log = Path("results/logs/infer/crashes/towns/1.log").read_text()
     assert "last words of a library" in log
+    assert "what vLLM logs" in log
     assert "Segmentation fault" in log
     assert "stale_unless" not in said
 

@@ -1,13 +1,19 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from cluster.runs import executable
+from msgspec.structs import replace
+from snakemake.iocontainers import ResourceList
 from snakemake.utils import format as snakemake_format
-from workflows import ROOT
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+from workflows import ROOT, snakemake
 
 from dynaeval.models.api import OpenAI
 from dynaeval.models.api.azure import Azure
@@ -15,6 +21,8 @@ from dynaeval.models.gpus import visible_gpus
 from dynaeval.models.predictions import Predictions
 from dynaeval.models.sam2 import Sam2
 from dynaeval.models.transformers import Transformers
+from dynaeval.storage.files import write_records
+from dynaeval.storage.results import items_file, read_items
 from dynaeval.workflow.launch import shell_prefix
 from dynaeval.workflow.resources import as_segmenter_of, is_light, resources_for, service_of, threads_for
 
@@ -128,3 +136,29 @@ def test_the_shell_function_survives_any_path(monkeypatch):
     line = snakemake_format(shell_prefix(odd / "job.py")) + "JOB_PYTHON='' job 'a b'"
     said = subprocess.run(["bash", "-c", line], capture_output=True, check=True).stdout
     assert json.loads(said) == [str(odd / "python"), str(odd / "job.py"), "a b"]
+
+
+def test_slurm_is_asked_for_all_of_a_jobs_gpus_on_one_node():
+    job = SimpleNamespace(resources=ResourceList(fromdict=resources_for(local(gpus=4), True, 1)), threads=16)
+    site = dict.fromkeys(["run_uuid", "slurm_logfile", "comment_str", "account", "partition", "workdir"], "")
+    assert {"--nodes=1", "--gpus=4"} <= {*(get_submit_command(job, site) + set_gres_string(job)).split()}
+
+
+def test_a_mask_models_job_gets_memory_for_its_longest_clip_and_time_for_all_its_requests():
+    clips = {"name": "clips", "benchmark": "dynbench", "generate": {"count": 2, "pixels": 64, "frames": 4}}
+    model = {"name": "sa2va", "backend": "sa2va", "model": "./sa2va", "shards": 2}
+    config = {"datasets": [clips], "models": [model]}
+    Path("sa2va").mkdir()
+    snakemake(config, target="results/items/clips")
+    items = list(read_items("clips"))
+    mask = next(item for item in items if item.kind == "mask")
+    longest = replace(mask, group="longest", media=replace(mask.media, count=3199))
+    write_records(items_file("clips"), [*[longest] * 100, mask])
+
+    shards = [f"results/shards/answers/sa2va/clips/{shard}.jsonl" for shard in (1, 2)]
+    said = snakemake(config, shards[1], "-n", target=shards[0])
+    asked = [dict(re.findall(r"(\w+)=(\d+)", line)) for line in said.splitlines() if "gpu=" in line]
+    assert sorted((int(job["mem_mb"]), job["runtime"], job["nodes"]) for job in asked) == [
+        (32_000, "240", "1"),
+        (147_000, "540", "1"),
+    ]

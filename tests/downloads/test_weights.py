@@ -1,10 +1,13 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from cluster.runs import TOWNS
+from workflows import snakemake
 
 from dynaeval.errors import UserError
-from dynaeval.models.checkpoint_download import files_to_load
+from dynaeval.models.checkpoint_download import files_to_load, require_space_for
 from dynaeval.models.checkpoints import Checkpoint
 
 MODEL = {
@@ -92,3 +95,36 @@ def test_refusals_say_what_to_do(hub, checkpoint, message):
 def test_a_pins_name_says_what_to_fetch():
     checkpoint = Checkpoint("lab/a-b.c", "refs/pr/1", "ckpt/a--b@2 c.pt")
     assert Checkpoint.from_pin(checkpoint.pin.stem) == checkpoint
+
+
+def test_checkpoints_that_fit_one_by_one_are_counted_together(hub, monkeypatch):
+    for name in ("lab/a", "lab/b", "lab/here"):
+        hub.publish(name, MODEL)
+    Checkpoint("lab/here").fetch()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=100))  # each takes 65 bytes
+    fitting = [
+        ("lab/a", None, None),
+        ("lab/a", "main", None),
+        ("lab/here", None, None),
+        ("lab/typo", None, None),
+    ]
+    require_space_for(fitting)
+    with pytest.raises(UserError, match="HF_HOME"):
+        require_space_for([*fitting, ("lab/b", None, None)])
+
+
+def test_a_run_checks_the_space_for_all_its_checkpoints_before_it_fetches_any(hub, monkeypatch, tmp_path):
+    most_of_the_disk = shutil.disk_usage(tmp_path).free * 2 // 3
+
+    class Huge(bytes):
+        def __len__(self):
+            return most_of_the_disk
+
+    for name, value in hub.environment(tmp_path / "home").items():
+        monkeypatch.setenv(name, value)
+    models = [{"name": name, "backend": "transformers", "model": f"lab/{name}"} for name in "ab"]
+    for model in models:
+        hub.publish(model["model"], MODEL | {"model.safetensors": Huge()})
+    said = snakemake({"datasets": [TOWNS], "models": models}, target="download", fails=True)
+    assert "error: this run, for 2 of its checkpoints, needs" in said
+    assert hub.fetched == []

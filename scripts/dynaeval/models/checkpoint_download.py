@@ -1,6 +1,8 @@
 """Downloads a checkpoint into the Hugging Face cache, in the one format that will be loaded."""
 
 import glob
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from huggingface_hub.file_download import repo_folder_name
 from dynaeval.errors import UserError
 from dynaeval.storage import hub
 
+LARGER_DISK = "set HF_HOME to a folder on a larger disk"
 PICKLES = ("*.bin", "*.pt", "*.pth", "*.ckpt")
 NEVER_LOADED = (
     *(f"{folder}/*" for folder in ("onnx", "openvino", "coreml", "original", "runs", "checkpoint-*")),
@@ -47,12 +50,39 @@ def _wanted(name: str, files: list[RepoFile], file: str | None) -> list[RepoFile
     return [entry for entry in files if entry.path in paths]
 
 
-def _download(name: str, revision: str | None, file: str | None) -> Path:
+def _listing(name: str, revision: str | None, file: str | None) -> tuple[list[RepoFile], dict[Path, int]]:
+    """The files to load, and the sizes of those that the cache lacks."""
     commit = hub.resolve_commit(name, revision, "model")
     files = _wanted(name, hub.list_files(name, commit, "model"), file)
     store = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
-    needed = sum(entry.size for entry in hub.absent(files, store / "snapshots" / commit))
-    hub.require_space(name, store, needed, "set HF_HOME to a folder on a larger disk")
+    snapshot = store / "snapshots" / commit
+    return files, {snapshot / entry.path: entry.size for entry in hub.absent(files, snapshot)}
+
+
+def require_space_for(checkpoints: Iterable[tuple[str, str | None, str | None]]) -> None:
+    """For all of them together. Each is a name, a revision and a file, as `download_checkpoint` takes."""
+
+    def to_fetch(checkpoint: tuple[str, str | None, str | None]) -> dict[Path, int]:
+        try:
+            with hub.explained(checkpoint[0]):
+                return _listing(*checkpoint)[1]
+        except UserError:
+            return {}  # its own download says why, and the other models go on
+
+    with ThreadPoolExecutor(8) as pool:
+        lacking = list(filter(None, pool.map(to_fetch, checkpoints)))
+    needed = sum({path: size for sizes in lacking for path, size in sizes.items()}.values())
+    hub.require_space(
+        f"this run, for {len(lacking)} of its checkpoints,",
+        Path(constants.HF_HUB_CACHE),
+        needed,
+        f"{LARGER_DISK}, or run some of the models with `--config only=a,b`",
+    )
+
+
+def _download(name: str, revision: str | None, file: str | None) -> Path:
+    files, lacking = _listing(name, revision, file)
+    hub.require_space(name, Path(constants.HF_HUB_CACHE), sum(lacking.values()), LARGER_DISK)
     # By `revision`, not `commit`: the cache then knows the branch when there is no network.
     patterns = [glob.escape(entry.path) for entry in files]
     folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))

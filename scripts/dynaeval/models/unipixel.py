@@ -124,10 +124,12 @@ class Predictor:
         return messages, seen
 
     def _tracked(self, images: list["Image"]) -> dict[str, Any]:
-        """A frame at a time: the transform makes several float copies of what it is given."""
+        """A frame at a time, straight to the GPU: the transform makes several float copies of its input."""
         import numpy as np
         import torch
 
-        pixels = (torch.from_numpy(np.array(image))[None] for image in images)
-        frames = torch.cat([self.transform(frame).to(self.model.sam2.dtype) for frame in pixels])
-        return {"frames": [frames.to(self.model.device)], "frame_size": [images[0].size[::-1]]}
+        side, dtype = self.model.config.sam2_image_size, self.model.sam2.dtype
+        frames = torch.empty((len(images), 3, side, side), dtype=dtype, device=self.model.device)
+        for index, image in enumerate(images):
+            frames[index] = self.transform(torch.from_numpy(np.array(image))[None])[0]
+        return {"frames": [frames], "frame_size": [images[0].size[::-1]]}

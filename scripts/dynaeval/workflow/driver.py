@@ -16,10 +16,11 @@ from dynaeval.config.rows import model_rows
 from dynaeval.errors import UserError, no_judge_warning
 from dynaeval.models.gpus import ON_OFFER, visible_gpus
 from dynaeval.storage.files import digest, write_atomically
+from dynaeval.workflow.downloads import require_space_for_checkpoints
 from dynaeval.workflow.failures import report_at_exit, stop_on_user_error
 from dynaeval.workflow.jobs import Job
 from dynaeval.workflow.plan import Plan
-from dynaeval.workflow.resources import resources_for, service_of, threads_for
+from dynaeval.workflow.resources import resources_for, service_of, threads_for, tracked_frames
 from dynaeval.workflow.runs import is_superseded, take_folder
 from dynaeval.workflow.stamps import stamp_file, write_stamp
 from dynaeval.workflow.sweep import sweep
@@ -131,11 +132,12 @@ class Driver:
     def resources(self) -> dict[str, Callable[..., int | None]]:
         def amount_of(name: str) -> Callable[..., int | None]:
             def amount(wildcards: Any, input: Any, attempt: int) -> int | None:
-                return resources_for(self.jobs[input.job].model, self.on_cluster, attempt).get(name)
+                job = self.jobs[input.job]
+                return resources_for(job.model, self.on_cluster, attempt, tracked_frames(job)).get(name)
 
             return amount
 
-        return {name: amount_of(name) for name in ("gpu", "mem_mb", "runtime", *self.services)}
+        return {name: amount_of(name) for name in ("gpu", "nodes", "mem_mb", "runtime", *self.services)}
 
     def conda_file(self, wildcards: Any, input: Any) -> str | None:
         model = self.jobs[input.job].model
@@ -164,6 +166,8 @@ class Driver:
                 if str(job.outputs[0]) in to_be_made and all(map(Path.exists, job.outputs)):
                     write_stamp(job.outputs, os.devnull, job.key)
             return
+        with stop_on_user_error():
+            require_space_for_checkpoints(self.plan.config, to_be_made)
         sweep(self.plan.every_job(), to_be_made, self.plan.users_paths())
         if self.on_cluster:
             # `--cores all` counts the login node's, and would cut every job down to those.

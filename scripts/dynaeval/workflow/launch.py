@@ -37,9 +37,11 @@ def start_log(file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(b"")
     kept = file.open("a", encoding="utf-8", errors="backslashreplace")
-    # What native code says as it dies goes to descriptor 2, past Python's logging.
+    # Past Python's logging, native code writes to descriptor 2 as it dies, and vLLM's processes log to 1.
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    os.dup2(kept.fileno(), 1)
     os.dup2(kept.fileno(), 2)
+    sys.stdout = os.fdopen(1, "w", buffering=1, errors="backslashreplace", closefd=False)
     faulthandler.enable(2)
     terminal, whole = logging.StreamHandler(), logging.StreamHandler(kept)
     terminal.addFilter(lambda record: record.levelno >= logging.WARNING and not record.exc_info)

@@ -1,10 +1,17 @@
 """What a job that runs a model asks of this machine, or of a cluster's scheduler."""
 
 import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
 
 from dynaeval.models.base import LocalModel, Model, ReplySource
 from dynaeval.models.gpus import visible_gpus
-from dynaeval.storage.files import digest
+from dynaeval.models.grounding import GroundingModel
+from dynaeval.records import MaskItem, Video
+from dynaeval.storage.files import digest, fingerprint
+from dynaeval.storage.layout import results_path
+from dynaeval.workflow.jobs import Job
 
 # On a cluster, unless the model's config says otherwise. The first two are for each GPU.
 THREADS = 4
@@ -13,6 +20,11 @@ HOURS = 4
 MEMORY_GB_WITHOUT_WEIGHTS = 4
 # On one machine, more would only keep the other jobs waiting.
 MOST_THREADS_FOR_A_GPU = 8
+# Sa2VA and UniPixel take one request at a time, and hold all of a clip's frames to track a mask through it.
+# Sa2VA's copies of a frame come to 28 MB beside the decoded one. The times are estimates.
+GB_A_TRACKED_FRAME = 0.036
+SECONDS_A_TRACKED_FRAME = 0.1
+SECONDS_A_REQUEST = 2
 
 
 def service_of(source: ReplySource | None) -> str | None:
@@ -51,13 +63,46 @@ def threads_for(model: Model, on_cluster: bool, cores: int) -> int:
     return max(1, gpus * min(MOST_THREADS_FOR_A_GPU, cores // len(visible_gpus())))
 
 
-def resources_for(model: Model | None, on_cluster: bool, attempt: int) -> dict[str, int]:
+@cache
+def _frames_by_group(dataset: str, _version: str) -> list[list[int]]:
+    from dynaeval.storage.results import read_items
+
+    return [
+        [
+            item.media.count if isinstance(item, MaskItem) and isinstance(item.media, Video) else 0
+            for item in group
+        ]
+        for _, group in groupby(read_items(dataset), lambda item: item.group)
+    ]
+
+
+def tracked_frames(job: Job) -> list[int]:
+    """For each request of a Sa2VA or UniPixel job, the frames that it holds at once.
+
+    Snakemake asks again just before it submits the job, when the items have been read.
+    """
+    if job.stage != "infer" or not isinstance(job.model, GroundingModel):
+        return []
+    dataset = job.arguments["dataset"].name
+    if not (items := results_path("items", dataset)).exists():
+        return []
+    groups = _frames_by_group(dataset, fingerprint(items))
+    return [frames for group in groups[job.arguments["shard"] - 1 :: job.model.shards] for frames in group]
+
+
+def resources_for(
+    model: Model | None, on_cluster: bool, attempt: int, tracked: Sequence[int] = ()
+) -> dict[str, int]:
     """By Snakemake's names. Each further attempt gets more memory and time."""
     gpus = gpus_for(model, on_cluster)
     usual_gb = MEMORY_GB * max(1, gpus) if isinstance(model, LocalModel) else MEMORY_GB_WITHOUT_WEIGHTS
+    usual_gb += math.floor(GB_A_TRACKED_FRAME * max(tracked, default=0))
+    seconds = SECONDS_A_REQUEST * len(tracked) + SECONDS_A_TRACKED_FRAME * sum(tracked)
+    usual_hours = max(HOURS, math.ceil(seconds / 3600))
     return {
         "gpu": gpus,
+        "nodes": 1,  # Slurm may otherwise find a job's GPUs on several
         "mem_mb": math.ceil(1000 * ((model and model.memory_gb) or usual_gb) * attempt),
-        "runtime": math.ceil(60 * ((model and model.hours) or HOURS) * attempt),
+        "runtime": math.ceil(60 * ((model and model.hours) or usual_hours) * attempt),
         **({service: 1} if (service := service_of(model)) else {}),
     }
