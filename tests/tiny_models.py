@@ -11,6 +11,7 @@ SPECIAL_TOKENS = [
     *("<image>", "<video>", "<image_soft_token>", "<think>", "</think>", "<|box_start|>", "<|box_end|>"),
 ]
 PAD, START, END, VISION_START, VISION_END, IMAGE, VIDEO, SOFT_IMAGE = range(8)
+BOS = "<|box_start|>"  # for `with_bos`: a token that no template here writes
 MERGES = [("t", "h"), ("th", "e"), ("i", "n"), ("e", "r"), (":", "W"), ("Ġ", "the"), ('"', ",")]
 VOCABULARY = 320  # as in real checkpoints, more rows than the tokenizer has tokens
 MEDIA_TOKENS = {"image_token": "<image>", "video_token": "<video>"}
@@ -39,9 +40,10 @@ def chat_template(image="<image>", video="<video>"):
 QWEN_TEMPLATE = chat_template(*(f"<|vision_start|>{token}<|vision_end|>" for token in MEDIA_TOKENS.values()))
 
 
-def tokenizer(**named_tokens):
+def tokenizer(size=0, **named_tokens):
     """A token for each byte, and a few merges. One of them joins a label's colon to a question's W."""
     pieces = [*SPECIAL_TOKENS, *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), *map("".join, MERGES)]
+    pieces += [f"Ġw{number}" for number in range(len(pieces), size)]  # so that any id can be decoded
     core = tokenizers.Tokenizer(tokenizers.models.BPE({piece: at for at, piece in enumerate(pieces)}, MERGES))
     core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     core.decoder = tokenizers.decoders.ByteLevel()
@@ -212,6 +214,19 @@ def lfm2():
     """Text only, with a recurrent state in one layer."""
     config = hf.Lfm2Config(**text_config(layer_types=["conv", "full_attention"], tie_word_embeddings=False))
     return config, tokenizer(chat_template=chat_template())
+
+
+def with_bos(family, opening="", is_added=True):
+    """As LLaVA-1.6 ships: the tokenizer adds a BOS token. The chat template starts with `opening`."""
+    config, processor = family()
+    words = getattr(processor, "tokenizer", processor)
+    words.bos_token = BOS
+    if is_added:
+        words.backend_tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+            f"{BOS} $A", special_tokens=[(BOS, words.bos_token_id)]
+        )
+    processor.chat_template = opening + processor.chat_template
+    return config, processor
 
 
 def save_checkpoint(folder, seed=0, family=qwen2_5_vl):

@@ -17,7 +17,6 @@ WIDTH, HEIGHT = 80, 48
 
 
 def save_tiny_sam2(folder):
-    torch.manual_seed(0)
     backbone = {
         "model_type": "sam2_hiera_det_model",
         "hidden_size": 8,
@@ -42,6 +41,11 @@ def save_tiny_sam2(folder):
         memory_fuser_num_layers=1,
         memory_fuser_intermediate_dim=32,
     )
+    return save_random_sam2(folder, config)
+
+
+def save_random_sam2(folder, config):
+    torch.manual_seed(0)
     model = Sam2VideoModel(config)
     with torch.no_grad():
         # Large enough that the masks depend on every memory.
@@ -50,7 +54,7 @@ def save_tiny_sam2(folder):
                 weight.normal_(std=1.5 * weight[0].numel() ** -0.5)
         model.mask_decoder.pred_obj_score_head.proj_out.bias.fill_(100)
     model.save_pretrained(folder)
-    size = {"height": SIDE, "width": SIDE}
+    size = {"height": config.image_size, "width": config.image_size}
     Sam2VideoProcessor(Sam2ImageProcessor(size=size), Sam2VideoVideoProcessor(size=size)).save_pretrained(
         folder
     )

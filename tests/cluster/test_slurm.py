@@ -65,7 +65,8 @@ def test_a_cancelled_job_goes_on_and_the_scores_are_a_local_runs(request):
         **{"name": "tiny", "backend": "transformers", "model": str(save_checkpoint("tiny").absolute())},
         **{"dtype": "float32", "batch_size": 1, "max_new_tokens": 48},
         **{"gpus": 2, "threads": 1, "memory_gb": 3, "hours": 0.5},
-        "python": executable("python", f'{noting}; exec {shlex.quote(sys.executable)} "$@"'),
+        # The GPUs are pretended, so the model must not be told to use them.
+        "python": executable("python", f'{noting}; JOB_GPUS=0 exec {shlex.quote(sys.executable)} "$@"'),
     }
     with FakeApi(answer) as api:
         config = {"datasets": [TOWNS], "models": [tiny, api_model(api)], "judges": [api_model(api, "judge")]}

@@ -25,8 +25,8 @@ def box_request(clip, box, start=0):
     )
 
 
-def plain_masks(folder, requests):
-    dtype = pick_dtype("auto")
+def plain_masks(folder, requests, setting="auto"):
+    dtype = pick_dtype(setting)
     model = Sam2VideoModel.from_pretrained(folder, dtype=dtype).to(device())
     processor = Sam2VideoProcessor.from_pretrained(folder)
     for request in requests:

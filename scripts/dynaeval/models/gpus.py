@@ -31,6 +31,19 @@ def visible_gpus() -> list[str]:
     return list(takewhile(lambda name: name.isdigit() or name.startswith(("GPU-", "MIG-")), names))
 
 
+def granted_gpus() -> int | None:
+    """How many this job was given, which can be fewer than its model asked for. None outside a job."""
+    return int(os.environ[WANTED]) if WANTED in os.environ else None
+
+
+def how_to_get_more_gpus() -> str:
+    """Advice for a model that does not fit. Raising `gpus` cannot help a job that has all there are."""
+    granted, offered = granted_gpus(), os.getenv(ON_OFFER)
+    if offered is not None and granted == len(offered.replace(",", " ").split()):
+        return f"run it where there are more GPUs than the {granted} here"
+    return f"give it more `gpus` than the {granted} that it got" if granted else "give it more `gpus`"
+
+
 def _try_to_lock(gpus: list[str], count: int) -> dict[str, Any]:
     """All that are wanted or none, so that two jobs never wait for each other's."""
     from filelock import FileLock, Timeout

@@ -2,14 +2,52 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
-from dynaeval.errors import Unanswered
+from dynaeval.errors import Unanswered, UserError
+from dynaeval.models.gpus import granted_gpus
+
+
+@contextmanager
+def _explaining_cuda() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, AssertionError) as error:  # a torch without CUDA asserts
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"this job was given a GPU, but torch {torch.__version__} cannot use it: {cause}\n"
+            "Install a torch that suits the GPU and its driver (CUDA 13 needs driver 580 or later), "
+            "or set `gpus: 0` to run on the CPU"
+        ) from error
+
+
+def require_granted_gpus() -> None:
+    """Where CUDA cannot start, `is_available` is merely false, and the job would run on the CPU."""
+    if granted := granted_gpus():
+        with _explaining_cuda():
+            torch.cuda.init()
+            if (seen := torch.cuda.device_count()) < granted:
+                raise RuntimeError(f"CUDA sees only {seen} of the job's {granted}")
+
+
+@cache
+def _try_a_kernel(index: int) -> None:
+    """A GPU that is busy, or too old for this torch, fails only here."""
+    with _explaining_cuda():
+        torch.ones(1, device=f"cuda:{index}").item()
 
 
 def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    require_granted_gpus()
+    for index in range(granted_gpus() or 0):
+        _try_a_kernel(index)
+    if not torch.cuda.is_available():
+        return "cpu"
+    # torch prefers cuDNN's attention on an H100. It plans each new shape, and every token brings one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return "cuda"
 
 
 def pick_dtype(setting: str) -> torch.dtype:

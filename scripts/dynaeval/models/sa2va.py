@@ -59,9 +59,9 @@ class Predictor:
 
         if (kind := read_json(folder / "config.json", dict[str, Any]).get("model_type")) != "sa2va_chat":
             raise UserError(f"{folder}: holds a {kind} model, not Sa2VA; choose another `backend`")
-        dtype = getattr(torch, dtype_name)
+        dtype, place = getattr(torch, dtype_name), device()
         model = AutoModel.from_pretrained(folder, torch_dtype=dtype, trust_remote_code=True)
-        self.model = model.eval().to(device())
+        self.model = model.eval().to(place)
         if is_on_qwen(folder):
             processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
             tokenizer, language_model = processor.tokenizer, model.model

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import transformers
+from accelerate.utils import get_max_memory
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from dynaeval.errors import UserError
 from dynaeval.models.checkpoints import Checkpoint
+from dynaeval.models.gpus import how_to_get_more_gpus
 from dynaeval.models.hardware import device, enough_memory, pick_dtype
 
 LOADING_ERRORS = (
@@ -23,16 +25,25 @@ LOADING_ERRORS = (
 )
 
 
+def does_not_fit() -> str:
+    return (
+        f"its weights do not fit in the GPUs' free memory; {how_to_get_more_gpus()}, or set a 16-bit "
+        "`dtype`. To run the rest from the CPU or disk, far more slowly, set `offload_folder` under `options`"
+    )
+
+
 @contextmanager
 def reading(checkpoint: Checkpoint) -> Iterator[str]:
     """The checkpoint's folder. What transformers finds wrong with it is the user's to fix."""
     try:
-        with enough_memory(checkpoint.name, "give it more `gpus`, or a 16-bit `dtype`"):
+        with enough_memory(checkpoint.name, f"{how_to_get_more_gpus()}, or set a 16-bit `dtype`"):
             yield str(checkpoint.folder())
     except LOADING_ERRORS as error:
         cause = str(error).strip()
         if "trust_remote_code" in cause:
             cause = "it runs Python code of its own; if you trust that, set `trust_remote_code: true`"
+        elif "offload_folder" in cause or "offload_dir" in cause:
+            cause = does_not_fit()
         raise UserError(f"{checkpoint.name}: cannot be loaded: {cause}") from error
 
 
@@ -55,10 +66,23 @@ def model_class(config: Any) -> Any:
     return transformers.AutoModelForCausalLM
 
 
+def placement(options: dict[str, Any]) -> dict[str, Any]:
+    """Arguments that spread a model over the GPUs alone, unless the user's options place it otherwise."""
+    if device() == "cpu":
+        return {}
+    is_automatic = options.get("device_map", "auto") in ("auto", "balanced", "balanced_low_0", "sequential")
+    if not is_automatic or options.keys() & {"max_memory", "offload_folder"}:
+        return {"device_map": "auto"}
+    # With no room on the CPU, what does not fit is left on disk, and cannot exhaust the job's memory first.
+    gpus = {place: free for place, free in get_max_memory().items() if place != "cpu"}
+    return {"device_map": "auto", "max_memory": gpus}
+
+
 def load_model(
     checkpoint: Checkpoint, adapter: Checkpoint | None, dtype: str, trusted: bool, options: dict[str, Any]
 ) -> Any:
     transformers.logging.disable_progress_bar()
+    placed = placement(options)
     with reading(checkpoint) as folder:
         if (checkpoint.folder() / "adapter_config.json").exists():
             raise UserError(
@@ -70,8 +94,10 @@ def load_model(
             dtype=pick_dtype(dtype),
             trust_remote_code=trusted,
             output_loading_info=True,
-            **{"device_map": "auto" if device() == "cuda" else None} | options,
+            **placed | options,
         )
+    if "max_memory" in placed and "disk" in getattr(model, "hf_device_map", {}).values():
+        raise UserError(f"{checkpoint.name}: cannot be loaded: {does_not_fit()}")
     refuse_unloaded(checkpoint, report["missing_keys"])
     if adapter:
         with reading(adapter) as folder:

@@ -133,19 +133,20 @@ def prefill(model: Any, inputs: Inputs) -> Prefix:
 def step(model: Any, sequences: list[Sequence]) -> None:
     """One forward pass over every sequence's pending tokens; each then chooses its next token."""
     tokens = [token for sequence in sequences for token in sequence.pending]
-    ends = torch.tensor([*accumulate(len(sequence.pending) for sequence in sequences)])
+    # A list: accelerate would move a tensor to the first GPU, and the hidden states end on the last.
+    last = [end - 1 for end in accumulate(len(sequence.pending) for sequence in sequences)]
     positions = torch.cat([sequence.positions() for sequence in sequences], -1)
     # A one-row product uses another kernel, which rounds differently. Feeding a lone token twice keeps a
     # reply independent of the batch size.
     if len(tokens) == 1:
         tokens, positions = tokens * 2, torch.cat([positions, positions], -1)
     if len(sequences) == 1:
-        ends = ends.repeat(2)
+        last *= 2
     with per_sequence_attention(model):
         logits = model(
             input_ids=torch.tensor([tokens], device=model.device),
             position_ids=positions.to(model.device),
-            logits_to_keep=(ends - 1).to(model.device),
+            logits_to_keep=last,
             use_cache=False,
             sequences=sequences,
         ).logits
