@@ -13,9 +13,11 @@ dependencies:
       - num2words # for SmolVLM's processor
       - numpy
       - pillow
+      - psutil
       - pycocotools
       - pydantic
       - pyyaml
       - rasterio
+      - tensorflow-cpu # Molmo's processor does not load without it
       - tqdm
       - zlib-ng

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
+from unittest.mock import MagicMock, patch
 
 from dynaeval.errors import UserError
 from dynaeval.models.vllm import Vllm
@@ -53,6 +54,28 @@ def ask(settings, *runs):
             except UserError as error:
                 replies["error"] = error
     return results
+
+
+def prompt_as(model_type, architecture, request):
+    """The prompt's text with vLLM's own class for a model whose remote code is not at hand."""
+    import tiny_models
+    from vllm.model_executor.models import ModelRegistry
+
+    from dynaeval.models.vllm import prompts
+
+    tokenizer, llm = tiny_models.tokenizer(), MagicMock(chat_template=None)
+    if model_type == "chatglm":
+        tokenizer.apply_chat_template = None  # its own takes no template
+    else:
+        tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}{% endfor %}"
+    llm.model_config.hf_config.model_type = model_type
+    llm.renderer.get_tokenizer.return_value = tokenizer
+    llm.renderer.get_mm_processor().info.allowed_mm_limits = {"image": 999}
+    with (
+        patch.object(prompts, "get_model_cls", lambda _: ModelRegistry._try_load_model_cls(architecture)),
+        patch.object(prompts.hf, "_try_get_processor_chat_template", return_value=None),
+    ):
+        return prompts.PromptEncoder("m", llm, {})._text(request)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,27 @@
 """What needs no engine. test_vllm_engine.py runs the real one."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_models
+import torch
+import transformers
 from pydantic import ValidationError
 from safetensors.numpy import save_file
+from workflows import ROOT
 
 from dynaeval.errors import UserError
+from dynaeval.inference.cache import Line, ReplyCache
 from dynaeval.models.vllm import Vllm
+from dynaeval.models.vllm.processes import share_threads
+from dynaeval.models.vllm.special_tokens import with_special_tokens
+from dynaeval.records import Reply, Request
+from dynaeval.storage.files import write_records
 
 
 def vllm(**settings):
@@ -61,3 +73,78 @@ def test_an_adapter_that_the_engine_would_half_apply_is_refused():
 def test_an_option_that_has_a_setting_is_refused():
     with pytest.raises(ValidationError, match="`processor`"):
         vllm(options={"mm_processor_kwargs": {}})
+
+
+@pytest.mark.parametrize(
+    ("asked", "granted", "options", "size"),
+    [
+        *((4, 2, {}, 2), (4, 3, {}, 2), (8, 1, {}, 1), (2, 0, {}, 1), (None, 2, {}, 2)),
+        (8, 8, {"pipeline_parallel_size": 2}, 4),
+    ],
+)
+def test_tensor_parallelism_follows_the_gpus_granted(monkeypatch, asked, granted, options, size):
+    monkeypatch.setenv("JOB_GPUS", str(granted))
+    assert vllm(gpus=asked, options=options).engine_arguments()["tensor_parallel_size"] == size
+
+
+def test_the_workers_share_the_jobs_threads(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 32)
+    monkeypatch.setattr(os, "environ", {"OMP_NUM_THREADS": "32", "MKL_NUM_THREADS": "32"})
+    share_threads(8)
+    assert set(os.environ.values()) == {"4"}
+
+
+def test_the_engines_process_ends_with_a_killed_job():
+    code = """if True:
+        import subprocess, time
+        from dynaeval.models.vllm.processes import start_watchdog
+        subprocess.Popen(["sleep", "60"])
+        start_watchdog()
+        print(flush=True)
+        time.sleep(60)
+    """
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
+    with subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE) as job:
+        assert job.stdout.readline()
+        job.kill()
+        job.communicate(timeout=30)  # the pipe closes once `sleep`, the engine's stand-in, has ended
+
+
+@pytest.mark.parametrize(
+    ("family", "adds_bos", "opening", "gains_bos"),
+    [
+        (tiny_models.llava_onevision, True, "", True),
+        (tiny_models.llava_onevision, True, "{{ bos_token }}", False),
+        (tiny_models.llava_onevision, True, tiny_models.BOS, False),
+        (tiny_models.llava_onevision, False, "", False),
+        (tiny_models.llama, True, "", False),
+    ],
+)
+def test_bos_is_as_in_transformers_and_only_replies_that_lacked_it_are_asked_again(
+    family, adds_bos, opening, gains_bos
+):
+    config, processor = tiny_models.with_bos(family, opening, adds_bos)
+    config.save_pretrained("base")
+    processor.save_pretrained("base")
+    processor = transformers.AutoProcessor.from_pretrained("base")
+    tokenizer = getattr(processor, "tokenizer", processor)
+    chat = [{"role": "user", "content": [{"type": "text", "text": "Hello"}]}]
+    bare = tokenizer.encode(processor.apply_chat_template(chat, tokenize=False), add_special_tokens=False)
+    theirs = np.ravel(
+        processor.apply_chat_template(chat, tokenize=True, return_dict=True)["input_ids"]
+    ).tolist()
+    assert (theirs != bare) == gains_bos
+    assert tokenizer is processor or with_special_tokens(tokenizer, bare) == theirs
+
+    old, new = (Request(id="", kind="text", context=(), text=text, max_new_tokens=8) for text in "ab")
+    cache = ReplyCache(vllm())
+    write_records(cache.folder / "a.jsonl", [Line(cache.key(old), Reply()), Line(cache.key(new), Reply(), 8)])
+    assert list(ReplyCache(vllm()).missing([old, new])) == [old] * gains_bos
+
+
+def test_molmo_needs_tensorflow_which_the_environment_has():
+    models = [
+        Vllm(name="m", backend="vllm", model=f"allenai/{name}") for name in ("Molmo-7B-D-0924", "Molmo2-8B")
+    ]
+    assert ["tensorflow" in model.packages for model in models] == [True, False]
+    assert "- tensorflow-cpu" in (ROOT / "envs/vllm.yaml").read_text()

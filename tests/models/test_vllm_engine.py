@@ -128,6 +128,23 @@ def test_qwen2_5_and_3_see_the_same_images_and_times_as_in_transformers(family):
     assert ours["series"].seen_size != ours["seen before"].seen_size
 
 
+def test_a_template_without_bos_gets_the_tokenizers_as_in_transformers():
+    settings = {"model": tiny(partial(tiny_models.with_bos, tiny_models.qwen2_5_vl)), "dtype": "float32"}
+    requests = [request("series", ("2010", noise(0), "2020", noise(1))), request("blind")]
+    [ours] = ask_vllm(settings, requests)
+    assert said(ours) == said(ask_transformers(settings, requests))
+
+
+def test_phi3s_placeholders_are_numbered_and_glm_4v_gets_a_template():
+    series = request("series", ("2010", flat("red"), "2020", flat("blue")), "Is <|image_2|> blue?")
+    phi3 = vllm_cpu.call("vllm_cpu:prompt_as", "phi3_v", "Phi3VForCausalLM", series)
+    assert "2010\n<|image_1|>\n2020\n<|image_2|>\nIs <\u200b|image_2|> blue?" in phi3
+    glm = vllm_cpu.call(
+        "vllm_cpu:prompt_as", "chatglm", "GLM4VForCausalLM", request("", (flat("red"),), "Why?")
+    )
+    assert glm == "[gMASK]<sop><|user|>\n<|begin_of_image|><|endoftext|><|end_of_image|>\nWhy?<|assistant|>"
+
+
 def test_a_text_model_takes_an_adapter_and_yields_replies_as_they_finish():
     import peft
     import torch

@@ -61,6 +61,12 @@ class Checkpoint:
 
         return download_checkpoint(self.name, pinned["commit"], self.file)
 
+    def known_folder(self) -> Path | None:
+        """Like `folder`, but it never downloads, so files may be missing."""
+        if self.is_local:
+            return self.folder().absolute()
+        return Path(read_json(self.pin)["folder"]) if self.pin.exists() else None
+
     def version(self) -> str:
         """The commit; for local files a digest of their bytes, since people retrain into the same folder."""
         if not self.is_local:

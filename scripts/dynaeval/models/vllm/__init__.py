@@ -1,6 +1,7 @@
 """vLLM's offline engine, for chat checkpoints with or without vision."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -11,6 +12,9 @@ from dynaeval.errors import UserError
 from dynaeval.models.base import Answerer, LocalModel
 from dynaeval.models.chat import GREEDY
 from dynaeval.models.checkpoints import Checkpoint
+from dynaeval.models.gpus import granted_gpus
+from dynaeval.models.vllm.special_tokens import template_lacks_bos
+from dynaeval.records import Reply
 from dynaeval.settings import Options, Running
 from dynaeval.storage.files import read_json
 
@@ -41,7 +45,6 @@ VISION_MODULES = ("visual", "vision", "connector", "projector", "mlp1")
 
 
 class Vllm(LocalModel):
-    packages = ("vllm",)
     environment = "vllm"
 
     adapter: str | None = Field(None, description="A LoRA adapter to apply: a Hub id or a folder.")
@@ -58,6 +61,11 @@ class Vllm(LocalModel):
             raise ValueError(f"in place of `{taken[0]}`, set `{OWN_SETTINGS[taken[0]]}` beside `options`")
         return options
 
+    @property
+    def packages(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The first Molmo's processor names TensorFlow, and transformers then refuses to load without it."""
+        return ("vllm", "tensorflow") if re.search(r"\bmolmoe?-", self.model.lower()) else ("vllm",)
+
     def checkpoints(self) -> list[Checkpoint]:
         return [self.checkpoint, Checkpoint(self.adapter)] if self.adapter else [self.checkpoint]
 
@@ -65,6 +73,19 @@ class Vllm(LocalModel):
         options = {name: value for name, value in self.options.items() if name not in CAPACITY_OPTIONS}
         adapter = self.adapter and Checkpoint(self.adapter).version()
         return super().identity() | dict(adapter=adapter, processor=self.processor, options=options, **GREEDY)
+
+    def reread(self, reply: Reply) -> Reply | None:
+        """0.1.0 sent no BOS token unless the chat template wrote it."""
+        folder = self.checkpoint.known_folder()
+        return None if folder and template_lacks_bos(folder, self.options.get("chat_template")) else reply
+
+    def _tensor_parallel_size(self) -> int:
+        """With fewer GPUs than it asked for, a divisor of that count: they must share the heads evenly."""
+        asked, granted = self.gpus or 1, granted_gpus()
+        count = asked if granted is None else granted or 1
+        while count < asked and asked % count:
+            count -= 1
+        return max(1, count // self.options.get("pipeline_parallel_size", 1))
 
     def _lora_arguments(self, adapter: Checkpoint) -> dict[str, Any]:
         from safetensors import safe_open
@@ -93,7 +114,7 @@ class Vllm(LocalModel):
             "model": str(self.checkpoint.folder()),
             "dtype": dtype_name(pick_dtype(self.dtype)),
             "trust_remote_code": self.trust_remote_code,
-            "tensor_parallel_size": self.gpus or 1,
+            "tensor_parallel_size": self._tensor_parallel_size(),
             "max_model_len": -1,  # the checkpoint's own, or as much of it as fits in memory
             "max_num_seqs": self.batch_size,
             "enable_prefix_caching": True,
@@ -110,6 +131,9 @@ class Vllm(LocalModel):
     def load(self) -> Any:
         """An `Engine`, which answers any number of requests until it is closed."""
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        from dynaeval.models.hardware import require_granted_gpus
+
+        require_granted_gpus()
         from dynaeval.models.vllm.engine import Engine
 
         adapter = Checkpoint(self.adapter).folder() if self.adapter else None

@@ -19,8 +19,11 @@ from dynaeval.errors import Unanswered, UserError
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import GREEDY, generated_reply
 from dynaeval.models.failures import CannotTake, failed, limit_within
+from dynaeval.models.gpus import how_to_get_more_gpus
+from dynaeval.models.vllm.processes import share_threads, start_watchdog
 from dynaeval.models.vllm.prompts import Prompt, PromptEncoder
 from dynaeval.records import Request
+from dynaeval.storage.layout import results_path
 
 PREPARED_AHEAD = 16
 # Queued media wait in the engine as pixels, about 10 kB a token. Past this many tokens, no more are sent.
@@ -29,17 +32,25 @@ MAKE_IT_FIT = (
     "If it is too long, lower `frames`, `max_pixels` or `max_new_tokens`, "
     "or raise `max_model_len` under `options`"
 )
-MORE_MEMORY = "If memory ran out, raise `gpus`, or lower `max_model_len` under `options` or `batch_size`"
+
+
+def advice() -> str:
+    return (
+        f"The job's log under {results_path('logs')} has vLLM's own account. If memory ran out, "
+        f"{how_to_get_more_gpus()}, or lower `max_model_len` under `options` or `batch_size`"
+    )
 
 
 class Engine:
     def __init__(
         self, name: str, arguments: dict[str, Any], processor: dict[str, Any], adapter: Path | None
     ) -> None:
+        share_threads(arguments["tensor_parallel_size"] * arguments.get("pipeline_parallel_size", 1))
+        self.watchdog = start_watchdog()
         try:
             self.llm = LLM(**arguments)
         except (ValueError, TypeError, OSError, RuntimeError, VLLMClientError) as error:
-            raise Unanswered(f"{name}: vLLM did not start: {error}\n{MORE_MEMORY}") from error
+            raise Unanswered(f"{name}: vLLM did not start: {error}\n{advice()}") from error
         self.name, self.engine = name, self.llm.llm_engine
         self.encoder = PromptEncoder(name, self.llm, processor)
         self.lora = LoRARequest("adapter", 1, str(adapter)) if adapter else None
@@ -50,6 +61,8 @@ class Engine:
 
     def close(self) -> None:
         self.engine.engine_core.shutdown()
+        self.watchdog.kill()
+        self.watchdog.wait()
 
     def _has_room(self) -> bool:
         """Up to twice the batch size, so that a free slot is filled in the same step."""
@@ -131,4 +144,4 @@ class Engine:
                 raise
             yield from self._drain()
         except EngineDeadError as error:
-            raise Unanswered(f"{self.name}: vLLM's engine died; it printed why. {MORE_MEMORY}") from error
+            raise Unanswered(f"{self.name}: vLLM's engine died. {advice()}") from error

@@ -1,11 +1,13 @@
 """From requests to what vLLM's engine takes: tokens, preprocessed media, and their cache ids."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from transformers import PreTrainedTokenizerBase
 from vllm.model_executor.model_loader import get_model_cls
 from vllm.renderers import hf
 
@@ -13,8 +15,15 @@ from dynaeval.errors import UserError
 from dynaeval.media.images import load_pictures, pictures_in
 from dynaeval.media.video import timeline_of
 from dynaeval.models.chat import chat_messages, defuser, stills_only
+from dynaeval.models.vllm.special_tokens import with_special_tokens
 from dynaeval.records import Clip, Part, Request
 from dynaeval.storage.files import digest
+
+# By model type, for checkpoints whose tokenizer lays out a chat in Python code and has no template.
+MISSING_TEMPLATES = {
+    "chatglm": "[gMASK]<sop>{% for turn in messages %}<|{{ turn.role }}|>\n{{ turn.content }}{% endfor %}"
+    "<|assistant|>",
+}
 
 
 @dataclass
@@ -35,6 +44,10 @@ class PromptEncoder:
         self.tokenizer = self.renderer.get_tokenizer()
         given = (self.tokenizer, llm.chat_template, None)
         self.template = hf.resolve_chat_template(*given, model_config=self.config)
+        self.apply_template = self.tokenizer.apply_chat_template
+        if fallback := MISSING_TEMPLATES.get(self.config.hf_config.model_type):
+            self.template = self.template or fallback
+            self.apply_template = partial(PreTrainedTokenizerBase.apply_chat_template, self.tokenizer)
         if not self.template:
             raise UserError(f"{name}: has no chat template; name one as `chat_template` under `options`")
         self.template_options = hf.resolve_chat_template_kwargs(self.tokenizer, self.template, options)
@@ -44,15 +57,21 @@ class PromptEncoder:
         self.takes_parts = form == "openai"
         self.info: Any = self.renderer.get_mm_processor().info if self.renderer.mm_processor else None
         self.limits = self.info.allowed_mm_limits if self.info else {}
-        self.placeholders = {
-            kind: get_model_cls(self.config).get_placeholder_str(kind, 1) or ""
+        self.model_class = get_model_cls(self.config)
+        # Phi-3 numbers its placeholders, and may read any number in a question as one.
+        placeholders = {
+            self._placeholder(kind, number)
             for kind in self.limits.keys() & {"image", "video"}
+            for number in range(1, self.limits[kind] + 1)
         }
         added = self.tokenizer.added_tokens_decoder.values()
         control = [token.content for token in added if token.special or token.content in self.template]
-        self.defuse = defuser([*control, *self.placeholders.values()])
+        self.defuse = defuser([*control, *placeholders])
         self.media = lru_cache(maxsize=1)(self._load_media)
         self.seen_sizes: dict[str, tuple[int, int]] = {}
+
+    def _placeholder(self, kind: str, number: int) -> str:
+        return self.model_class.get_placeholder_str(kind, number) or ""
 
     def _takes_as_video(self, clip: Clip, images: list[Any]) -> bool:
         is_whole = len(images) == len(clip.frames) > 1 and len({image.size for image in images}) == 1
@@ -96,14 +115,15 @@ class PromptEncoder:
         messages = chat_messages(
             request, lambda part: [{"type": "video" if isinstance(part, Clip) else "image"}]
         )
+        numbers = count(1)  # a prompt has images or one video, never both
         for message in messages:
             parts = [
                 part | {"text": self.defuse(part["text"])} if "text" in part else part
                 for part in message["content"]
             ]
-            pieces = (part.get("text") or self.placeholders[part["type"]] for part in parts)
+            pieces = (part.get("text") or self._placeholder(part["type"], next(numbers)) for part in parts)
             message["content"] = parts if self.takes_parts and self.info else "\n".join(pieces)
-        text = self.tokenizer.apply_chat_template(
+        text = self.apply_template(
             messages,
             chat_template=self.template,
             add_generation_prompt=True,
@@ -143,6 +163,9 @@ class PromptEncoder:
         context, fields = self.media(request.context, request.max_pixels)
         text = self._text(replace(request, context=context))
         tokens = self.tokenizer.encode(text, add_special_tokens=False)
+        # As in transformers, where a processor adds them and a text model's tokenizer does not.
+        if self.info and self.info.default_tok_params.add_special_tokens:
+            tokens = with_special_tokens(self.tokenizer, tokens)
         [engine_input] = self.renderer.render_cmpl([{"prompt_token_ids": tokens, **fields}])
         length, opens_thought = len(engine_input["prompt_token_ids"]), text.rstrip().endswith("<think>")
         return Prompt(
