@@ -6,6 +6,8 @@ assert len(api.calls) == 3
 
 Calls that ask for log-probabilities are the checks of its weights. They are kept apart, in `api.probes`,
 and never reach `respond`. Set `api.weights` to any new word to restart the server on other weights.
+
+A GET is kept in `api.lookups`. Every model exists, unless `api.routes` maps paths to what they give.
 """
 
 import threading
@@ -18,7 +20,7 @@ import msgspec
 
 @dataclass
 class Response:
-    body: dict | bytes
+    body: dict | list | bytes
     status: int = 200
     delay: float = 0
     headers: dict = field(default_factory=dict)
@@ -48,6 +50,15 @@ def error(status, code=None, message="It went wrong.", param=None, retry_after=0
     return Response(body, status, headers={"retry-after-ms": str(round(1000 * retry_after))})
 
 
+def gemini_error(status, message, *details):
+    """In a list, and with no Retry-After."""
+    return Response([{"error": {"code": status, "message": message, "details": details}}], status)
+
+
+def model_entry(name, shutdown_date=None):
+    return {"id": name, "object": "model", "created": 0, "owned_by": "fake", "shutdown_date": shutdown_date}
+
+
 def parts_of(body, kind):
     parts = []
     for message in body["messages"]:
@@ -65,12 +76,20 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def call(self, body):
+        return Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+
+    def do_GET(self):
+        self.reply(self.server.look_up(self.call({})))
+
     def do_POST(self):
-        api, size = self.server, int(self.headers["content-length"])
+        size = int(self.headers["content-length"])
         if len(sent := self.rfile.read(size)) < size:
             return
-        body = msgspec.json.decode(sent)
-        response = api.response_to(Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        self.reply(self.server.response_to(self.call(msgspec.json.decode(sent))))
+
+    def reply(self, response):
+        api = self.server
         api.closing.wait(response.delay)
         content = response.body if isinstance(response.body, bytes) else msgspec.json.encode(response.body)
         self.send_response(response.status)
@@ -100,12 +119,20 @@ class FakeApi(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, respond=lambda body: "A", record=True, probe=None):
+    def __init__(self, respond=lambda body: "A", record=True, probe=None, routes=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.respond, self.record, self.calls, self.closing = respond, record, [], threading.Event()
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
         self.probe, self.probes, self.weights, self.said = probe or self._as_before, [], "first", {}
+        self.routes, self.lookups = routes, []
+
+    def look_up(self, call):
+        self.lookups.append(call)
+        if self.routes is None:
+            return Response(model_entry(call.path.rpartition("/")[2]))
+        found = self.routes.get(call.path, Response({"detail": "Not Found"}, 404))
+        return found if isinstance(found, Response) else Response(found)
 
     def _memory_key(self, body):
         return self.weights, hash(msgspec.json.encode(body["messages"]))

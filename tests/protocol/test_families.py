@@ -17,6 +17,9 @@ from dynaeval.storage.files import write_json
         ("internlm/Spatial-SSRL-7B", "Spatial-SSRL", "resized_pixels", True),
         ("gemini-1.5-pro", "Gemini 1 and 2.0", "thousandths_yx", False),
         ("o4-mini", "OpenAI reasoning", "thousandths", True),
+        ("gpt-6-luna", "OpenAI reasoning", "thousandths", True),
+        ("openai/gpt-6.1-sol", "OpenAI reasoning", "thousandths", True),
+        ("gpt-35-turbo", "unknown", "thousandths", False),
         ("gpt-4o-mini", "unknown", "thousandths", False),
     ],
 )

@@ -166,6 +166,10 @@ class Model(ReplySource):
         """Missing packages or keys, as the interpreter that runs this model sees them."""
         return [f"the package {name} is not installed" for name in self.packages if not find_spec(name)]
 
+    def check_availability(self) -> str | None:
+        """Asks its server. Raises UserError if the model is missing or retired; else gives any warning."""
+        return None
+
     def cost(self, reply: Reply) -> float | None:
         """Worked out after the cache, so that a corrected price asks nothing again."""
         return None

@@ -47,7 +47,7 @@ FAMILIES = (
     Family("LLaVA", r"llava-v?1\.[56]", ("llava", "llava_next"), boxes="unit"),
     Family("Gemini 1 and 2.0", r"gemini-(1\.|2\.0)", boxes="thousandths_yx"),
     Family("Gemini", r"gemini", boxes="thousandths_yx", thinking_tokens=THINKING_TOKENS),
-    Family("OpenAI reasoning", r"(^|/)(o\d|gpt-5)\b", thinking_tokens=THINKING_TOKENS),
+    Family("OpenAI reasoning", r"(^|/)(o\d|gpt-[5-9])\b", thinking_tokens=THINKING_TOKENS),
 )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -48,6 +48,7 @@ class Prices(Settings):
 class OpenAI(Model):
     packages = ("openai", "cachetools")
     is_api = True
+    lists_models: ClassVar[bool] = True  # `GET /models` gives the names that `model` takes
 
     base_url: Identifying[str | None] = Field(
         None, description="The server, such as `http://localhost:8000/v1`."
@@ -145,6 +146,11 @@ class OpenAI(Model):
         if self.base_url_env and not self.url.startswith(("http://", "https://")):
             problems.append(f"the environment variable {self.base_url_env} holds no http(s):// address")
         return problems
+
+    def check_availability(self) -> str | None:
+        from dynaeval.models.api.availability import check_availability
+
+        return None if self.problems() else check_availability(self)
 
     def secrets(self) -> list[str]:
         """What to remove from all that the server says."""

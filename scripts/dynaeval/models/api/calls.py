@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 
 import openai
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from dynaeval.models.api.completions import (
     text_messages,
     was_cut_off_reasoning,
 )
-from dynaeval.models.api.connection import REJECTED, Connection, status_of, will_never_pass
+from dynaeval.models.api.connection import REJECTED, Connection, message_of, status_of, will_never_pass
 from dynaeval.models.api.finish_reasons import REFUSED
 from dynaeval.models.base import Answer
 from dynaeval.models.chat import Message, prefetch
@@ -33,6 +34,13 @@ TOO_LARGE = (
 Job = tuple[Request, list[Message]]
 
 
+def is_rejection(error: openai.APIError) -> bool:
+    """Whether the fault lies in the request. Some servers give a 400 for a retired model too."""
+    if not isinstance(error, openai.APIStatusError):
+        return False
+    return error.status_code in REJECTED and not will_never_pass(error.response)
+
+
 class Caller:
     """Asks one request, and adapts the bodies to what the server shows that it takes."""
 
@@ -45,19 +53,20 @@ class Caller:
         try:
             reply = read_completion(await self.connection.post(bodies.body(messages, decoding)))
         except openai.APIStatusError as error:
-            if error.status_code not in REJECTED:
+            if not is_rejection(error):
                 raise
             if REFUSED.search(code := str(error.code)):
                 return Reply(status="refused", finish_reason=code)
-            if error.param == "temperature":
-                bodies.refused.add("temperature")
-                bodies.reasons = True
-            elif "maxLength" in str(error):  # Azure's structured output lacks it
+            said = message_of(error)
+            if "maxLength" in said:  # Azure's structured output lacks it
                 bodies.refused.add("maxLength")
             if bodies.decoding(request) != decoding:
                 return await self.ask(request, messages)
+            is_ours = "temperature" in decoding and "temperature" not in bodies.model.options
+            if is_ours and "temperature" in str(error.param or said).lower():
+                return await self._ask_without_temperature(request, messages)
             limit = limit_in(decoding)
-            if limit and bodies.may_drop_limit(request) and ABOUT_THE_LIMIT.search(str(error)):
+            if limit and bodies.may_drop_limit(request) and ABOUT_THE_LIMIT.search(said):
                 return await self._ask_without_limit(request, messages, limit)
             raise
         if was_cut_off_reasoning(reply):
@@ -69,6 +78,15 @@ class Caller:
         if reply.status == "truncated" and not limit_in(decoding):
             details["no_more_room"] = True
         return replace(reply, seconds=time.perf_counter() - started, details=details)
+
+    async def _ask_without_temperature(self, request: Request, messages: list[Message]) -> Reply:
+        """Later calls drop it only if this one passes, since an error may merely quote the request."""
+        trial = copy(self.bodies)
+        trial.refused, trial.reasons = trial.refused | {"temperature"}, True
+        reply = await Caller(self.connection, trial).ask(request, messages)
+        self.bodies.refused |= trial.refused
+        self.bodies.reasons = True
+        return reply
 
     async def _ask_without_limit(self, request: Request, messages: list[Message], limit: int) -> Reply:
         reply = await self.ask(replace(request, max_new_tokens=0), messages)
@@ -93,12 +111,12 @@ class Round:
         self.stopped_by = ""
 
     def _stop(self, error: openai.APIError) -> None:
-        advice = "; check `options` and `max_new_tokens`" if status_of(error) in REJECTED else ""
+        advice = "; check `options` and `max_new_tokens`" if is_rejection(error) else ""
         self.stopped_by = self.stopped_by or self.connection.cause(error) + advice
         self.connection.http.stopped = True
 
     def _fail(self, request: Request, error: openai.APIError) -> None:
-        advice = TOO_LARGE if status_of(error) in REJECTED else "see the server's log"
+        advice = TOO_LARGE if is_rejection(error) else "see the server's log"
         cause = f"{self.connection.cause(error)}; {advice}"
         self.answers.put_nowait((request, Reply(status="failed", finish_reason=cause)))
 
@@ -116,7 +134,7 @@ class Round:
                 self._fail(job[0], error)
                 return
             self.in_a_row, self.last_failed = self.in_a_row + 1, job[0]
-            if status_of(error) in REJECTED:
+            if is_rejection(error):
                 self.rejected.append((job, error))
             elif status_of(error) == 500:
                 self.crashed.append((job, error))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from typing import TYPE_CHECKING, Any, Self
 
 import httpx2
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 REJECTED = (400, 413, 422)  # the server is up, and will not take this request
 SHORTEST_REAL_SECRET = 12  # a shorter one, such as EMPTY, may be a word of a reply
 CONNECT_SECONDS = 5
+WITH_KEY = {"security": {"bearer_auth": True}}
+# In the body of an error. Gemini names the quota that ran out, and says there how long to wait.
+SPENT_QUOTA = re.compile(rb'insufficient_quota|"quotaId":\s*"[^"]*PerDay')
+RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+MISSING_MODEL = re.compile(
+    rb'"code":\s*"(model_?(not_found|deprecated|retired|decommissioned)|DeploymentNotFound)"', re.IGNORECASE
+)
+RETIRED = re.compile(rb"deprecated|retired|decommissioned|shut down|no longer", re.IGNORECASE)
 
 # Its line for each call would bury the job's log.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -24,9 +33,25 @@ def status_of(error: openai.APIError) -> int | None:
     return error.status_code if isinstance(error, openai.APIStatusError) else None
 
 
+def is_model_missing(response: httpx2.Response) -> bool:
+    """Whether the server says that the model is retired or unknown. A bare 404 may be a wrong address."""
+    is_about_model = response.status_code == 404 and b"model" in response.content
+    is_retired = is_about_model and RETIRED.search(response.content)
+    has_code = response.is_client_error and MISSING_MODEL.search(response.content)
+    return response.status_code == 410 or bool(is_retired or has_code)
+
+
 def will_never_pass(response: httpx2.Response) -> bool:
-    is_quota_spent = response.status_code == 429 and b"insufficient_quota" in response.content
-    return is_quota_spent or response.status_code in (401, 402, 403, 404)
+    is_quota_spent = response.status_code == 429 and bool(SPENT_QUOTA.search(response.content))
+    return is_quota_spent or is_model_missing(response) or response.status_code in (401, 402, 403, 404)
+
+
+def message_of(error: openai.APIStatusError) -> str:
+    """Gemini wraps its error in a list, which the SDK does not open."""
+    match error.body:
+        case {"message": message} | [{"error": {"message": message}}] if message:
+            return str(message)
+    return str(error.body or error)
 
 
 class HttpClient(openai.DefaultAsyncHttpxClient):
@@ -50,7 +75,7 @@ class HttpClient(openai.DefaultAsyncHttpxClient):
             self.was_lost = True
             raise
         self.was_lost |= response.status_code in (502, 503)  # a proxy's words for the same
-        if response.is_success:
+        if response.is_success and request.method == "POST":
             self.has_answered = True
             self.came_back |= self.was_lost
             try:
@@ -58,6 +83,9 @@ class HttpClient(openai.DefaultAsyncHttpxClient):
             except ValueError as error:
                 response.status_code = 502
                 response.extensions = {**response.extensions, "fault": str(error)}
+        if response.is_error and (delay := RETRY_DELAY.search(response.content)):
+            # Gemini rounds the delay down to whole seconds.
+            response.headers.setdefault("retry-after", str(float(delay[1]) + 1))
         if self.stopped or will_never_pass(response):
             response.headers["x-should-retry"] = "false"
         return response
@@ -65,7 +93,7 @@ class HttpClient(openai.DefaultAsyncHttpxClient):
 
 class Connection:
     def __init__(self, model: "OpenAI", seconds: float, retries: int) -> None:
-        self.key_variable = model.key_variable
+        self.model_name, self.key_variable = model.model, model.key_variable
         self.secrets = sorted(model.secrets(), key=len, reverse=True)
         self.http, self.runner = HttpClient(seconds), asyncio.Runner()
         timeout = httpx2.Timeout(None, connect=seconds if retries else min(seconds, CONNECT_SECONDS))
@@ -78,16 +106,17 @@ class Connection:
         with self.runner:
             self.runner.run(self.client.close())
 
+    async def get(self, path: str) -> bytes:
+        return await self.client.get(path, cast_to=bytes, options=WITH_KEY)
+
     async def post(self, body: bytes) -> bytes:
-        content = await self.client.post(
-            "/chat/completions", content=body, cast_to=bytes, options={"security": {"bearer_auth": True}}
-        )
+        content = await self.client.post("/chat/completions", content=body, cast_to=bytes, options=WITH_KEY)
         for secret in self.secrets:
             if len(secret) >= SHORTEST_REAL_SECRET:
                 content = content.replace(secret.encode(), b"[key]")
         return content
 
-    def _shortened(self, said: str) -> str:
+    def redacted(self, said: str) -> str:
         for secret in self.secrets:
             said = said.replace(secret, "[key]")
         return " ".join(said.split())[:300].encode(errors="replace").decode()
@@ -99,13 +128,16 @@ class Connection:
         if not isinstance(error, openai.APIStatusError):
             return "no connection: check `base_url`, and that the server is up"
         if fault := error.response.extensions.get("fault"):
-            return self._shortened(fault)
+            return self.redacted(fault)
         if error.status_code == 401:
             # Not in the server's words, which may quote part of the key.
             fix = f"check {self.key_variable}" if self.key_variable else "name its variable in `api_key_env`"
             return f"the server wants a valid key (401): {fix}"
-        message = error.body.get("message") if isinstance(error.body, dict) else None
-        said = f"{error.status_code}: {self._shortened(str(message or error.body or error))}"
+        said = f"{error.status_code}: {self.redacted(message_of(error))}"
+        if is_model_missing(error.response):
+            is_retired = error.status_code == 410 or RETIRED.search(error.response.content)
+            state = "is retired" if is_retired else "is unknown to the server, or closed to this key"
+            return f"`{self.model_name}` {state} ({said}); name a live one in `model`"
         if will_never_pass(error.response):
             return f"{said}; check `model`, `base_url`, and the account's access and quota"
         if error.status_code == 429:
