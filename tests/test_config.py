@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from dynaeval.config.loading import load_config
+from dynaeval.config.loading import load_config, missing_paths, models_in_use
 from dynaeval.errors import UserError
 
 DATASET = {"name": "d", "benchmark": "choice"}
@@ -36,6 +36,8 @@ def test_nothing_of_the_demo_reaches_a_users_config():
         ({"dataset": {"benchmark": "custom"}}, "needs a `path`"),
         ({"models": [MODEL, MODEL | {"name": "M"}]}, "2 models are named"),
         ({"only": "n"}, "`only`"),
+        ({"skip": "n"}, "unknown name in `skip`"),
+        ({"skip": "m"}, "no model is left"),
     ],
 )
 def test_a_mistake_is_named(changes, message):
@@ -51,6 +53,35 @@ def test_only_picks_models_and_datasets(only, runs):
     datasets = [DATASET, {"name": "e", "benchmark": "dynbench"}]
     picked = config(datasets=datasets, models=[MODEL, MODEL | {"name": "n"}], only=only)
     assert [f"{model.name} {dataset.name}" for model, dataset in picked.runs()] == runs
+
+
+@pytest.mark.parametrize(
+    ("filters", "runs"),
+    [
+        ({"skip": "m"}, ["n d", "n e"]),
+        ({"skip": "dynbench"}, ["m d", "n d"]),
+        ({"skip": "n, d"}, ["m e"]),
+        ({"only": "m,n,e", "skip": ["m"]}, ["n e"]),
+    ],
+)
+def test_skip_leaves_out_models_and_datasets(filters, runs):
+    datasets = [DATASET, {"name": "e", "benchmark": "dynbench"}]
+    picked = config(datasets=datasets, models=[MODEL, MODEL | {"name": "n"}], **filters)
+    assert [f"{model.name} {dataset.name}" for model, dataset in picked.runs()] == runs
+
+
+def test_what_is_skipped_needs_no_path_and_no_weights():
+    gone = MODEL | {"name": "gone", "model": "/no/such/folder"}
+    train = {"name": "train", "benchmark": "dynamicvl", "split": "train", "path": "nowhere"}
+    detector = {"name": "detector", "backend": "change_detector", "model": "org/encoder", "train": "train"}
+    picked = config(
+        datasets=[DATASET, train],
+        models=[MODEL, gone, detector],
+        judges=[gone | {"name": "judge"}],
+        skip="gone,judge,train",
+    )
+    assert not missing_paths(picked).found
+    assert [model.name for model in models_in_use(picked)] == ["m"]
 
 
 def test_a_key_that_stands_twice_is_refused():

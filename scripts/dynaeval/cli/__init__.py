@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -20,9 +21,12 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run the workflow here; takes Snakemake's arguments")
 
-    check = commands.add_parser("check", help="check the config, data and keys, and count the requests left")
+    check = commands.add_parser(
+        "check", help="check the config, data, keys and APIs; count the requests left"
+    )
     check.add_argument("--configfile", type=lambda path: Path(packaged(path)), help="by default, the demo")
     check.add_argument("--only", help="models, datasets or benchmarks, separated by commas")
+    check.add_argument("--skip", help="models, judges, datasets or benchmarks to leave out")
 
     refresh = commands.add_parser("refresh", help="set a model's cached replies aside, to ask it again")
     refresh.add_argument("name", help="a model or judge of the config")
@@ -46,6 +50,9 @@ def packaged(argument: str) -> str:
 
 def main() -> int:
     if sys.argv[1:2] == ["run"]:
+        from dynaeval.config.skipping import TYPED_COMMAND, typed_command
+
+        os.environ[TYPED_COMMAND] = shlex.join(typed_command())
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
         if not any(argument.startswith(SETS_CORES) for argument in sys.argv[2:]):
             snakemake += ["--cores", "all"]

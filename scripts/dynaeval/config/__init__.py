@@ -31,6 +31,9 @@ class Config(Settings):
     only: Annotated[list[str], BeforeValidator(_as_list)] = Field(
         [], description="Run only these models, datasets or benchmarks: `--config only=a,b`."
     )
+    skip: Annotated[list[str], BeforeValidator(_as_list)] = Field(
+        [], description="Leave out these models, judges, datasets or benchmarks: `--config skip=a,b`."
+    )
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -48,8 +51,12 @@ class Config(Settings):
         known = [*(row.name for row in self.models), *splits, *(data.benchmark for data in self.datasets)]
         for name in self.only:
             one_of(name, known, "name in `only`:")
+        for name in self.skip:
+            one_of(name, [*known, *(judge.name for judge in self.judges)], "name in `skip`:")
         if not self.runs():
-            raise ValueError("no model is left to run on any dataset; see `only` and each model's `datasets`")
+            raise ValueError(
+                "no model is left to run on any dataset; see `only`, `skip` and each model's `datasets`"
+            )
         return self
 
     @model_validator(mode="after")
@@ -65,7 +72,7 @@ class Config(Settings):
                     f"models: {model.name}: `prompts: {unused[0]}` belongs on a judge or a dataset"
                 )
         for row, dataset in self.runs():
-            owners: list[Dataset | ModelRow] = [dataset, *model_rows([row, *self.judges])]
+            owners: list[Dataset | ModelRow] = [dataset, *model_rows([row, *self.judges_in_use])]
             for owner in owners if self.release_files(dataset) else ():
                 if unused := sorted(owner.prompts.keys() - TEMPLATES_UNDER_ANY_PROTOCOL):
                     raise ValueError(
@@ -77,6 +84,18 @@ class Config(Settings):
     def rows(self) -> list[Row]:
         return [*self.models, *self.judges]
 
+    @property
+    def judges_in_use(self) -> list[Row]:
+        """A skipped judge keeps its place in `judges`, so that no other's metrics take its plain names."""
+        return [judge for judge in self.judges if judge.name not in self.skip]
+
+    def _datasets_named(self, names: list[str]) -> set[str]:
+        return {dataset.name for dataset in self.datasets if {dataset.name, dataset.benchmark} & {*names}}
+
+    def needs_media(self, dataset: str) -> bool:
+        """False if it only scores saved replies. By all rows, so that `only` and `skip` change no items."""
+        return any(row.covers(dataset) or row.model.trained_on == dataset for row in model_rows(self.models))
+
     def release_files(self, dataset: Dataset) -> list[Path]:
         """The files that hold the release's prompts, if those are to be used."""
         return [file.local for file in dataset.reader.release.files if self.protocol == "published"]
@@ -84,12 +103,14 @@ class Config(Settings):
     def runs(self) -> list[tuple[Row, Dataset]]:
         """Each row with each dataset that it is to be scored on."""
         rows = [row for row in self.models if row.name in self.only] or self.models
-        datasets = [dataset for dataset in self.datasets if {dataset.name, dataset.benchmark} & {*self.only}]
+        chosen, skipped = self._datasets_named(self.only), self._datasets_named(self.skip)
+        datasets = [dataset for dataset in self.datasets if dataset.name in chosen] or self.datasets
         return [
             (row, dataset)
             for row in rows
-            for dataset in datasets or self.datasets
-            if row.covers(dataset.name)
+            if row.name not in self.skip and row.source.trained_on not in skipped
+            for dataset in datasets
+            if dataset.name not in skipped and row.covers(dataset.name)
         ]
 
     def published_runs(self) -> list[tuple[Row, Dataset]]:
@@ -102,5 +123,5 @@ class Config(Settings):
 
     def judges_of(self, row: Row, dataset: Dataset) -> list[Row]:
         """Those that grade this row's written answers."""
-        judges = self.judges if dataset.has_written_answers else []
+        judges = self.judges_in_use if dataset.has_written_answers else []
         return [judge for judge in judges if judge.covers(dataset.name) and judge.can_judge(row)]

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from dynaeval.config import Config
 from dynaeval.config.rows import model_rows
+from dynaeval.config.skipping import SkippableProblems, typed_command
 from dynaeval.errors import Problems, UserError
 from dynaeval.models.base import Model
 from dynaeval.settings import NAME_PATTERN, Settings
@@ -84,17 +85,18 @@ def config_from_file(file: Path | None, **overrides: object) -> Config:
 
 def models_in_use(config: Config) -> list[Model]:
     rows = {row.name: row for row, _ in config.runs()}.values()
-    return [model for row in model_rows([*rows, *config.judges]) for model in row.every_model()]
+    return [model for row in model_rows([*rows, *config.judges_in_use]) for model in row.every_model()]
 
 
-def missing_paths(config: Config) -> Problems:
-    rows = [*(row for row, _ in config.runs()), *config.judges]
+def missing_paths(config: Config, command: list[str] | None = None) -> SkippableProblems:
+    """`command` is that of the run, by default this process's."""
+    rows = [*(row for row, _ in config.runs()), *config.judges_in_use]
     sources = [*(row.source for row in rows), *models_in_use(config)]
     paths = [(source.name, path) for source in sources for path in source.local_files()]
     paths += [(model.name, model.python) for model in models_in_use(config) if model.python]
     paths += [(dataset.name, dataset.path) for _, dataset in config.runs() if dataset.path]
-    problems = Problems()
+    problems = SkippableProblems(config, command or typed_command())
     for owner, path in paths:
         if not path.exists():
-            problems.add(f"{owner}: {path} does not exist")
+            problems.add_for(owner, f"{path} does not exist")
     return problems

@@ -1,4 +1,4 @@
-"""What the user sees of a failed run: each cause once, at the very end."""
+"""What the user sees of a failed run: each cause once, at the very end, and how to go on without it."""
 
 import atexit
 import os
@@ -9,11 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dynaeval.config import Config
+from dynaeval.config.loading import models_in_use
+from dynaeval.config.rows import ModelRow
+from dynaeval.config.skipping import skip_advice, typed_command
 from dynaeval.errors import UserError
-from dynaeval.storage.layout import results_path
+from dynaeval.storage.layout import DATA, results_path
 from dynaeval.workflow.launch import DONE, ERROR_MARK, FAILED, INTERRUPTED
 
 NEARLY_NO_SPACE = 2**20
+GO_ON = "interrupted; the same command goes on from here"
 MESSAGE = re.compile(rf"^[\d:, -]+ {ERROR_MARK}(.*)", re.MULTILINE | re.DOTALL)  # after the log's time
 
 
@@ -33,7 +38,7 @@ def cause_in(log: Path) -> str | None:
     if DONE in text:
         return None
     if INTERRUPTED in text:
-        return "interrupted; the same command goes on from here"
+        return GO_ON
     if message := MESSAGE.search(text.partition(FAILED)[2]):
         return message[1].strip()
     if "Fatal Python error" in text:
@@ -41,19 +46,48 @@ def cause_in(log: Path) -> str | None:
     return f"a job was cancelled or killed, perhaps for lack of `memory_gb` or `hours`; see {log}"
 
 
-def report(folder: Path, started: float) -> None:
+def downloads_of(config: Config) -> Iterator[tuple[str, str]]:
+    """Who needs each download, and the name of its log."""
+    for model in models_in_use(config):
+        yield from ((model.name, Path(pin).stem) for pin in model.pins())
+    for row, dataset in config.runs():
+        yield from ((dataset.name, file.address) for file in dataset.reader.release.files)
+        markers = {data.marker: data.name for data in config.datasets if data.name == row.source.trained_on}
+        if isinstance(row, ModelRow) and row.is_truth_fed:
+            markers[dataset.with_masks.marker] = row.name
+        markers[dataset.marker] = dataset.name
+        for marker, name in markers.items():
+            if marker:
+                yield name, f"data/{marker.parent.relative_to(DATA).as_posix()}"
+
+
+def names_to_skip(log: Path, config: Config) -> list[str]:
+    """The models, judges or datasets that need the job of this log. The rules in rules/ name the logs."""
+    stage, _, rest = log.relative_to(results_path("logs")).with_suffix("").as_posix().partition("/")
+    if stage == "match":
+        return [config.matcher] if config.matcher else []
+    if stage != "download":
+        return [rest.partition("/")[0]] if rest else []
+    return list(dict.fromkeys(name for name, download in downloads_of(config) if download == rest))
+
+
+def report(folder: Path, started: float, config: Config | None) -> None:
     os.chdir(folder)  # Snakemake has left a `--directory` by now
     logs = [log for log in sorted(results_path("logs").rglob("*.log")) if log.stat().st_mtime >= started]
-    causes = list(dict.fromkeys(filter(None, map(cause_in, logs))))
+    failed = {log: cause for log in logs if (cause := cause_in(log))}
+    causes, advice = list(dict.fromkeys(failed.values())), ""
     if shutil.disk_usage(folder).free < NEARLY_NO_SPACE:  # then the logs could not be written either
         causes = [f"the disk that holds {folder} is full; make room, and the same command goes on"]
+    elif config and GO_ON not in causes:
+        names = [name for log in failed for name in names_to_skip(log, config)]
+        advice = skip_advice(config, names, typed_command())
     if causes:
-        print(*(f"\n{ERROR_MARK}{cause}" for cause in causes), sep="", file=sys.stderr)
+        print(*(f"\n{ERROR_MARK}{cause}" for cause in causes), advice, sep="", file=sys.stderr)
 
 
-def report_at_exit(started: float) -> None:
+def report_at_exit(started: float, config: Config | None = None) -> None:
     """Snakemake has more to print after its `onerror`, and skips that hook when it fails itself."""
-    atexit.register(report, Path.cwd(), started)
+    atexit.register(report, Path.cwd(), started, config)
 
 
 def cancel_report() -> None:
