@@ -27,16 +27,6 @@ use rule queued as match with:
     localrule: bool(plan.matcher and is_light(plan.matcher.model))
 
 
-use rule local as score_masks with:
-    input:
-        unpack(driver.inputs(plan.score_masks)),
-    output:
-        "<results>/shards/mask_scores/{model}/{dataset}.jsonl",
-    log:
-        "<results>/logs/score_masks/{model}/{dataset}.log",
-    threads: 4
-
-
 use rule local as score with:
     input:
         unpack(driver.inputs(plan.score)),
@@ -44,6 +34,7 @@ use rule local as score with:
         directory("<results>/scores/{model}/{dataset}"),
     log:
         "<results>/logs/score/{model}/{dataset}.log",
+    threads: lambda w: 4 if plan.may_have_masks(w.model) else 1
 
 
 use rule local as export_run with:

@@ -26,7 +26,6 @@ def samples():
 @pytest.fixture(scope="session")
 def generated(tmp_path_factory):
     """Small demo data of each benchmark, in a folder of its name. Tests that change it take a copy."""
-    pass
     from shortcuts import generate
 
     from dynaeval.benchmarks.drawing.settings import Generate

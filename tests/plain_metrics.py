@@ -19,9 +19,9 @@ def outline_f(guess, truth, widen):
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
-def band_f(guess, truth):
-    guess, truth = (mask ^ ndimage.binary_erosion(mask, iterations=2) for mask in (guess, truth))
-    return outline_f(guess, truth, lambda band: ndimage.binary_dilation(band, iterations=2))
+def band_f(guess, truth, width=2):
+    guess, truth = (mask ^ ndimage.binary_erosion(mask, iterations=width) for mask in (guess, truth))
+    return outline_f(guess, truth, lambda band: ndimage.binary_dilation(band, iterations=width))
 
 
 def davis_f(guess, truth):

@@ -183,7 +183,7 @@ BASE = {"datasets": [{"name": name, "benchmark": "dynamicvl"} for name in "ab"],
         ({"datasets": [block | {"prompts": {"judge": "{texts}"}} for block in BASE["datasets"]]}, set()),
         (
             {"datasets": [block | {"prompts": {"DTC": "Tell."}} for block in BASE["datasets"]]},
-            {"infer", "segment", "replies", "score_masks", "score", "export"},
+            {"infer", "segment", "replies", "score", "export"},
         ),
     ],
 )

@@ -35,17 +35,20 @@ class Problems:
 
     def __init__(self) -> None:
         self.found: list[str] = []
+        self.causes: dict[object, str] = {}  # by the file or item key that a problem is about
 
-    def add(self, problem: str) -> None:
+    def add(self, problem: str, about: object = None) -> None:
         self.found.append(problem)
+        if about:
+            self.causes[about] = problem
 
     @contextmanager
-    def at(self, place: object = "") -> Iterator[None]:
+    def at(self, place: object = "", about: object = None) -> Iterator[None]:
         """Note a UserError from the block under `place`, and go on after the block."""
         try:
             yield
         except UserError as error:
-            self.add(f"{place}: {error}" if place else str(error))
+            self.add(f"{place}: {error}" if place else str(error), about)
 
     def as_error(self) -> UserError:
         found = list(dict.fromkeys(self.found))

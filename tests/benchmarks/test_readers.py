@@ -1,32 +1,16 @@
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from shortcuts import copy_of, edit_json, items_of
 
 import dynaeval
 from dynaeval.benchmarks.choice.reader import split_options
 from dynaeval.benchmarks.choice.tasks import TASKS
 from dynaeval.benchmarks.dynamicvl.reader import FILE_STEMS
-from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
-from dynaeval.workflow.stages.items import checked_items
-
-
-def items_of(benchmark, path, **settings):
-    return list(checked_items(Dataset(name="d", benchmark=benchmark, path=path, **settings), 1))
-
-
-def copy_of(generated, benchmark):
-    return Path(shutil.copytree(generated / benchmark, "data"))
-
-
-def edit(path, change):
-    records = json.loads(path.read_text())
-    change(records)
-    path.write_text(json.dumps(records))
 
 
 def test_every_subset_is_read(generated):
@@ -80,7 +64,7 @@ def test_all_problems_are_named_at_once(generated):
     first.unlink()
     second.write_bytes(second.read_bytes()[:300])
     mask.write_text("no image")
-    edit(
+    edit_json(
         root / "eco_assessment.json",
         lambda all: (all[0].update(ground_truth_option="Z"), all[1].pop("prompts")),
     )
@@ -98,14 +82,14 @@ def test_all_problems_are_named_at_once(generated):
 
 def test_two_items_with_one_id_are_refused(generated):
     file = next(copy_of(generated, "choice").rglob("object_counting.json"))
-    edit(file, lambda records: [record.update(id="twice") for record in records])
+    edit_json(file, lambda records: [record.update(id="twice") for record in records])
     with pytest.raises(UserError, match=r"object_counting\.json.*twice"):
         items_of("choice", "data")
 
 
 def test_numbers_among_the_options_stay_as_written(generated):
     file = copy_of(generated, "dynamicvl") / "test/eco_assessment.json"
-    edit(file, lambda records: records[0].update(options_list="HERE", ground_truth_option="a."))
+    edit_json(file, lambda records: records[0].update(options_list="HERE", ground_truth_option="a."))
     file.write_text("\ufeff" + file.read_text().replace('"HERE"', '[1.10, "007", 3, "None"]'))
     item = next(item for item in items_of("dynamicvl", "data") if item.id == "eco_assessment_0")
     assert (item.options, item.answer) == (("1.10", "007", "3", "None"), "A")
@@ -132,7 +116,7 @@ def test_a_path_cannot_lead_out_of_the_data(generated, path):
     root = copy_of(generated, "choice")
     Image.new("RGB", (4, 4)).save("private.png")
     (root / "link.png").symlink_to("../private.png")
-    edit(next(root.rglob("object_counting.json")), lambda records: records[0].update(image_path=path))
+    edit_json(next(root.rglob("object_counting.json")), lambda records: records[0].update(image_path=path))
     with pytest.raises(UserError, match="leads outside"):
         items_of("choice", "data")
 

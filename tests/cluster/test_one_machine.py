@@ -44,7 +44,7 @@ def test_jobs_get_their_own_gpus_and_broken_models_stop_no_other(monkeypatch):
     assert at_once == [("meets", "meets")]
 
     assert sorted(folder.name for folder in Path("results/scores").iterdir()) == ["cpu", "meets", "pair"]
-    crashed, killed = said.splitlines()[-2:]
+    crashed, killed = said.splitlines()[-5:-3]
     assert crashed == "error: a job crashed inside a library; see results/logs/infer/crashes/towns/1.log"
     assert killed.startswith("error: a job was cancelled or killed")
     assert killed.endswith("results/logs/infer/killed/towns/1.log")

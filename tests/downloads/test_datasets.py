@@ -6,6 +6,7 @@ import pytest
 from fake_hub import files_of, zipped
 from shortcuts import marker
 
+from dynaeval.config.dataset import Dataset
 from dynaeval.errors import UserError
 from dynaeval.storage import archives
 from dynaeval.storage.files import read_json, walk
@@ -21,8 +22,10 @@ LOOSE = {
 }
 
 
-def fetch_dataset(benchmark, split):
-    download.run("dataset", f"{benchmark}/{split}")
+def fetch_dataset(benchmark, split, task="all"):
+    dataset = Dataset.model_construct(name="d", benchmark=benchmark, split=split, task=task)
+    download.run("dataset", str(dataset.marker.parent.relative_to("data")))
+    assert dataset.marker.exists()
 
 
 def under(folder, files):
@@ -90,6 +93,27 @@ def test_a_rerun_needs_no_network(hub):
     fetch_dataset("dynbench", "test")
     assert arrived("data/dynbench") == LOOSE | under("multi_json", QUESTIONS)
     assert read_json(marker("dynbench", "test"))["commit"] == commit
+
+
+def test_questions_alone_fetch_no_masks_and_a_later_run_fetches_only_those(hub):
+    publish_dynbench(hub)
+    fetch_dataset("dynbench", "test", task="qa")
+    assert not [path for path, _ in hub.fetched if path.startswith("masks")]
+    assert not marker("dynbench", "test").exists()
+    hub.fetched.clear()
+    fetch_dataset("dynbench", "test")
+    assert hub.fetched == [("masks/davis/swan/0_obj1.png", 0)]
+
+
+@pytest.mark.parametrize("dropped", ["", "{kind}/", "{kind}/davis/"])
+def test_an_archive_for_each_source_is_unpacked(hub, dropped):
+    archives = {}
+    for kind in ("frames", "masks"):
+        files = {path.removeprefix(dropped.format(kind=kind)): LOOSE[path] for path in LOOSE if kind in path}
+        archives[f"{kind}/davis.zip"] = zipped(files)
+    publish_dynbench(hub, archives)
+    fetch_dataset("dynbench", "test")
+    assert arrived("data/dynbench") == LOOSE | under("multi_json", QUESTIONS)
 
 
 def test_an_archive_goes_on_from_where_it_stopped(hub):

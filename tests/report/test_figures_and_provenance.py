@@ -1,4 +1,5 @@
 import json
+import pickle
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,11 +9,15 @@ from PIL import Image
 from report.scripted import KEY
 from shortcuts import row_with
 
+from dynaeval.config.loading import config_from_file
 from dynaeval.media.masks import encode
 from dynaeval.records import MaskItem, Picture, Reply
 from dynaeval.report.colours import MASK_COLOURS
+from dynaeval.report.figures.heat_map import heat_map_figure
 from dynaeval.report.figures.overlays import OPACITY, mask_lines
+from dynaeval.report.grid import grids_of
 from dynaeval.report.provenance import about_row
+from dynaeval.report.results import Results
 from dynaeval.storage.files import write_json
 
 
@@ -20,12 +25,21 @@ def test_each_dataset_has_its_figures_in_both_formats(results):
     each = [
         f"{name}-{kind}"
         for name in ("dynamicvl", "choice", "dynbench")
-        for kind in ("scores", "tasks", "radar", "masks")
+        for kind in ("scores", "tasks", "radar", "masks", "statistics")
     ]
     expected = {*each, "dynamicvl-changes", "dynbench-accuracy_jf", "own-scores", "own-tasks", "own-radar"}
+    expected.add("own-statistics")
     for suffix in ("png", "pdf"):
         assert {file.stem for file in results.glob(f"figures/*.{suffix}")} == expected
     assert b"/Type3" not in (results / "figures/choice-scores.pdf").read_bytes()
+
+
+def test_the_heat_map_shows_percent_also_when_another_process_draws_it(results, monkeypatch):
+    monkeypatch.chdir(results.parent)
+    grids = grids_of(Results(config_from_file(Path("my.yaml"))))[2]
+    grid = pickle.loads(pickle.dumps(grids.of(grids.layout.tasks)))
+    first_cell = heat_map_figure(grid).figure.axes[0].texts[0].get_text()
+    assert first_cell == str(round(100 * grid.cells["value"].iat[0, 0]))
 
 
 def test_an_overlay_tells_hits_misses_and_false_marks_apart():

@@ -59,7 +59,7 @@ def test_the_leaderboard_sorts_with_blanks_last_and_the_figures_show(page):
         ]
     page.click("nav >> text=Figures")
     page.locator("#figures img").first.evaluate("image => image.decode()")
-    assert page.locator("#figures img").count() == 17
+    assert page.locator("#figures img").count() == 21
 
 
 def test_the_filters_find_what_the_score_files_hold(page, results):

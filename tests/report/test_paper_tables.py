@@ -5,9 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from projects import saved, write_questions
 from report.scripted import ODD_SUBSET
-from workflows import read_csv, scores_table
+from workflows import read_csv, scores_table, snakemake
 
+from dynaeval.benchmarks.dynbench.reader import SUBSETS
 from dynaeval.report.table import Table
 from dynaeval.report.writers import markdown, write_table
 
@@ -58,6 +60,57 @@ def test_a_cell_is_its_row_of_scores_csv(results, table, heading, figure):
     assert (list(rows)[-3:] == BASELINES) == figure[1].startswith("accuracy")
 
 
+def test_roll_ups_are_made_of_their_parts(results):
+    scores = {
+        key[1:]: row for key, row in scores_table(results / "tables/scores.csv").items() if key[0] == "able"
+    }
+    six = [
+        float(scores["dynbench", subset, metric]["value"])
+        for subset in SUBSETS
+        for metric in ("accuracy", "jf")
+    ]
+    assert float(scores["dynbench", "Overall", "score"]["value"]) == pytest.approx(sum(six) / 6)
+    for level, dimensions in (("Perception", ("ILC", "SII", "CID")), ("Reasoning", ("AttR", "AssR", "CSR"))):
+        parts = [scores["choice", dimension, "accuracy"] for dimension in dimensions]
+        right, asked = (
+            sum(float(part["value"]) * int(part["n"]) for part in parts),
+            sum(int(part["n"]) for part in parts),
+        )
+        assert float(scores["choice", level, "accuracy"]["value"]) == pytest.approx(right / asked)
+
+
+def test_statistics_count_what_was_drawn(results):
+    rows = {
+        (row["subset"], row["kind"]): row
+        for row in read_csv(results / "tables/paper/dynbench-statistics.csv")
+    }
+    questions, everything = rows["Camera-Object", "choice"], rows["all", ""]
+    assert (questions["items"], questions["scenes"], float(questions["median options"])) == ("6", "2", 4)
+    assert (everything["items"], float(everything["images or frames max"])) == ("20", 4)
+    assert rows["Camera-Object", "mask"]["median options"] == ""
+
+
+def test_groups_stand_together_and_have_means():
+    right = {"a": "ABCABC", "b": "ABCBBB", "c": "ABCABA", "d": "AACCCB"}
+    groups = {"a": "open", "b": "<b>closed</b>", "c": "open"}
+    rows = [
+        saved(name, easy=dict(enumerate(said))) | {"group": groups.get(name)} for name, said in right.items()
+    ]
+    snakemake({"datasets": [write_questions() | {"subsets": ["easy"]}], "models": rows[::-1]}, target="all")
+    table = paper(Path("results"), "own-accuracy")
+    assert [(name, row["group"]) for name, row in table.items()][:4] == [
+        (name, groups.get(name, "")) for name in "cabd"
+    ]
+    means = {
+        name: float(row["Overall accuracy"])
+        for name, row in paper(Path("results"), "own-groups").items()
+        if "mean of" in name
+    }
+    assert means == pytest.approx({"open (mean of 2)": 11 / 12, "<b>closed</b> (mean of 1)": 4 / 6})
+    assert "<b>closed" not in Path("results/report.html").read_text()
+    assert Path("results/tables/paper/own-accuracy.tex").read_text().count(r"\midrule") == 4
+
+
 def test_a_task_not_done_is_blank_and_sii_without_vg_is_marked(results):
     assert paper(results, "choice-perception")["letters_only"]["SII VG"] == ""
     row = paper(results, "choice-dimensions")["letters_only"]
@@ -86,7 +139,7 @@ def test_judges_stand_side_by_side_and_a_failed_one_is_marked(results):
 
 def test_comparisons_hold_the_figures_that_both_models_have(results):
     rows, scores = read_csv(results / "tables/comparisons.csv"), scores_table(results / "tables/scores.csv")
-    assert [row["subset"] for row in rows] == ["ILC", "CID", "AttR", "AssR", "CSR"]
+    assert [row["subset"] for row in rows] == ["ILC", "CID", "AttR", "AssR", "CSR", "Reasoning"]
     for row in rows:
         a, b = (
             float(scores[row[side], "choice", row["subset"], "accuracy"]["value"])

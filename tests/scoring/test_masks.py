@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 from PIL import Image
 from plain_metrics import band_f, change_scores, confusion, davis_f, iou
 
+from dynaeval.config.dataset import Dataset
 from dynaeval.media.masks import change_codes, encode, encode_map, packed, read_mask
 from dynaeval.records import ChangeItem, MaskFile, MaskItem, Picture, Reply, Video
 from dynaeval.scoring.frames import frame_scores
 from dynaeval.scoring.items import score_item, score_items
 from dynaeval.scoring.scheme import Scheme
 from dynaeval.scoring.summary import summarise
+from dynaeval.workflow.stages import score as stage
 
 STILL = {"subset": "s", "group": "g", "media": (Picture("unused.png"),)}
 
@@ -34,6 +36,13 @@ def test_fast_frame_scores_equal_the_plain_ones(seed, height, width, order):
     guess, truth = blobs(random, (height, width)), blobs(random, (height, width))
     plain = iou(guess, truth), band_f(guess, truth), davis_f(guess, truth)
     assert frame_scores(guess, np.asarray(truth, order=order)) == pytest.approx(plain, abs=1e-12)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 9))
+def test_f_with_any_boundary_equals_the_plain_one(seed, band):
+    random = np.random.default_rng(seed)
+    guess, truth = blobs(random, (60, 90)), blobs(random, (60, 90))
+    assert frame_scores(guess, truth, band)[1] == pytest.approx(band_f(guess, truth, band), abs=1e-12)
 
 
 def score_rows(items, replies):
@@ -120,3 +129,16 @@ def test_no_change_anywhere_gives_numbers():
     rows = score_rows([ChangeItem(id="1", change=nothing, **STILL)], [Reply(change=nothing)])
     assert all(math.isfinite(row.value) for row in rows.values())
     assert rows["iou_change"].value == 1
+
+
+def test_masks_are_scored_again_only_when_they_or_the_rule_change(monkeypatch):
+    calls, dataset = [], Dataset(name="d", benchmark="dynbench")
+    monkeypatch.setattr(stage, "score_items", lambda *given: calls.append(given) or score_items(*given))
+    items = [MaskItem(id="1", masks={0: square(4)}, **STILL)]
+
+    def giou(side, dataset=dataset):
+        (score,) = stage.mask_scores("m", dataset, items, {("s", "1"): Reply(masks={0: square(side)})}, 1)
+        return score.values["giou"], len(calls)
+
+    assert [giou(2), giou(2), giou(4)] == [(0.25, 1), (0.25, 1), (1, 2)]
+    assert giou(4, dataset.model_copy(update={"boundary_threshold": 3})) == (1, 3)

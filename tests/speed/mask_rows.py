@@ -105,7 +105,7 @@ def agree(figures, rows):
 
 
 def compare(benchmark, data, saved):
-    """Seconds for the plain scorer, `dynaeval score`, and the workflow's two jobs on stored replies."""
+    """Seconds for the plain scorer, `dynaeval score`, and the workflow's job on stored replies."""
     plain, output = timed(sys.executable, Path(__file__).with_name("plain_scorer.py"), benchmark, data, saved)
     command = Path(sys.executable).with_name("dynaeval")
     from_files, _ = timed(command, "score", benchmark, data, saved, "--csv", "scores.csv")
@@ -116,10 +116,9 @@ def compare(benchmark, data, saved):
         "models": [{"name": "m", "backend": "predictions", "path": str(saved)}],
     }
     snakemake(config, target=f"results/replies/m/{benchmark}")
-    plan, script, stored = Plan(Config(**config)), Path(__file__).parents[2] / "scripts/job.py", 0
-    for job in (plan.score_masks("m", benchmark), plan.score("m", benchmark)):
-        Path("job.json").write_bytes(job.as_json(key=""))
-        stored += timed(sys.executable, script, "job.json", str(os.cpu_count()), "job.log")[0]
+    Path("job.json").write_bytes(Plan(Config(**config)).score("m", benchmark).as_json(key=""))
+    script = Path(__file__).parents[2] / "scripts/job.py"
+    stored, _ = timed(sys.executable, script, "job.json", str(os.cpu_count()), "job.log")
     agree(
         json.loads(output), json.loads(Path(f"results/scores/m/{benchmark}/summary.json").read_text())["rows"]
     )

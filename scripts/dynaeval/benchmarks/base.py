@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from dynaeval.benchmarks.common.download import Download
 from dynaeval.benchmarks.common.release import Release
@@ -13,8 +13,10 @@ from dynaeval.benchmarks.common.tables import TableLayout, tables_by_kind
 from dynaeval.benchmarks.drawing.settings import Generate
 from dynaeval.errors import Problems, UserError
 from dynaeval.media.checks import check_inside
-from dynaeval.records import Item, MaskItem, MetricKey, Reply
+from dynaeval.records import Item, Kind, MaskItem, MetricKey, Reply
 from dynaeval.scoring.scheme import Scheme
+
+Task = Literal["all", "qa", "mask"]
 
 
 class Benchmark(Scheme, ABC):
@@ -24,11 +26,17 @@ class Benchmark(Scheme, ABC):
     headlines: ClassVar[tuple[MetricKey, ...]] = ()  # the columns of main.csv
     templates: ClassVar[Mapping[str, str]] = {}  # prompts that its items name, beside the general ones
     download: ClassVar[Download | None] = None
+    known_counts: ClassVar[Mapping[tuple[str, Kind], int]] = {}  # in the test split; "" is all subsets
     release: ClassVar[Release] = Release()  # by default it has none
     saved_form: ClassVar[str] = "<subset>.jsonl with id and response, or masks as <id>.png"  # for messages
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed  # for a benchmark that makes its own questions
+    def __init__(self, seed: int = 0, task: Task = "all", needs_media: bool = True) -> None:
+        self.seed, self.task = seed, task  # the seed is for a benchmark that makes its own questions
+        self.needs_media = needs_media  # False where only saved replies are scored
+
+    def wants(self, is_mask: bool) -> bool:
+        """Whether `task` includes masks and change maps, or questions. `read` need not open the others."""
+        return self.task != ("qa" if is_mask else "mask")
 
     @abstractmethod
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterable[Item]:
@@ -38,12 +46,13 @@ class Benchmark(Scheme, ABC):
         """What `read` gives, with the checks that all benchmarks share."""
         if split not in self.splits:
             raise UserError(f"{self.title} has no split `{split}`; it has {', '.join(self.splits)}")
-        items = list(self.read(path, split, list(dict.fromkeys(subsets)), problems))
-        for (subset, repeated), count in Counter(item.key for item in items).items():
+        found = self.read(path, split, list(dict.fromkeys(subsets)), problems)
+        items = [item for item in found if self.wants(item.kind in ("mask", "change"))]
+        for key, count in Counter(item.key for item in items).items():
             if count > 1:
-                problems.add(f"{path}, {self.file_of(subset)}: {count} items have the id {repeated!r}")
+                problems.add(f"{path}, {self.file_of(key[0])}: {count} items have the id {key[1]!r}", key)
         if not items and not problems.found:
-            raise UserError(f"{path}: holds no items")
+            raise UserError(f"{path}: holds no items" + f" for `task: {self.task}`" * (self.task != "all"))
         check_inside(path, items, problems)
         return items
 

@@ -39,6 +39,10 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("--csv", type=Path, help="also write the scores here, shaped like scores.csv")
     score.add_argument("--boxes", choices=get_args(BoxScale), help="the scale of the boxes in the replies")
     score.add_argument("--split", default="test")
+    score.add_argument("--task", choices=["all", "qa", "mask"], default="all", help="`qa` needs no masks")
+    score.add_argument(
+        "--boundary-threshold", type=int, choices=range(1, 101), metavar="PIXELS", help="for F"
+    )
     return top
 
 

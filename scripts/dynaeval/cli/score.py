@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 from tabulate import tabulate
 
 from dynaeval.benchmarks import benchmark_class
+from dynaeval.benchmarks.base import Task
 from dynaeval.benchmarks.common.predictions import import_caveats, import_replies
 from dynaeval.benchmarks.common.saved import SavedFolder
 from dynaeval.benchmarks.common.saved_judgements import read_saved_judgements, saved_judges
@@ -15,6 +16,7 @@ from dynaeval.scoring.caveats import in_words
 from dynaeval.scoring.coverage import rows_and_caveats
 from dynaeval.scoring.grades import check_judge, failed_check_note, with_grades
 from dynaeval.scoring.items import score_items
+from dynaeval.scoring.metrics import USUAL_BAND
 from dynaeval.scoring.processes import usable_cores
 from dynaeval.storage.csv_files import write_csv
 
@@ -30,20 +32,33 @@ def show(rows: list[ScoreRow]) -> None:
 
 
 def score(
-    benchmark: str, data: Path, predictions: Path, csv: Path | None, boxes: BoxScale | None, split: str
+    benchmark: str,
+    data: Path,
+    predictions: Path,
+    csv: Path | None,
+    boxes: BoxScale | None,
+    split: str,
+    task: Task,
+    boundary_threshold: int | None,
 ) -> None:
-    reader, problems, saved = benchmark_class(benchmark)(), Problems(), SavedFolder(predictions)
+    reader, problems, saved = (
+        benchmark_class(benchmark)(task=task, needs_media=False),
+        Problems(),
+        SavedFolder(predictions),
+    )
     items = reader.items(data, split, (), problems)
     problems.raise_any()
     if not (replies := import_replies(reader, saved, items, boxes)):
         raise UserError(f"{predictions}: holds no predictions for {data}; expected {reader.saved_form}")
+    band = boundary_threshold or USUAL_BAND
     judgements = {
         judge: list(read_saved_judgements(reader, saved, judge, items))
         for judge in saved_judges(saved, items)
     }
-    scores = with_grades(score_items(items, replies, usable_cores()), items, judgements)
+    scores = with_grades(score_items(items, replies, usable_cores(), band), items, judgements)
     rows, caveats = rows_and_caveats(reader, items, replies, scores)
     notes = [caveat.text for caveat in (*import_caveats(reader, saved), *caveats)]
+    notes += [f"F with a boundary of {band} pixels"] * (band != USUAL_BAND)
     checks = filter(None, (check_judge(judge, given) for judge, given in judgements.items()))
     notes += [failed_check_note(check.judge) for check in checks if not check.passed]
     if csv:

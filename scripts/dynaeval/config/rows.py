@@ -30,6 +30,7 @@ ALTERATIONS = {
 class Row(Settings):
     source: SerializeAsAny[ReplySource]
     datasets: Running[list[Name] | None] = Field(None, description="The datasets to run on; by default all.")
+    group: Running[str] = Field("", description="Rows of one group stand together, and get a mean.")
     published_as: Running[str | None] = Field(
         None, description="Its name in the papers' tables, if not `name`."
     )

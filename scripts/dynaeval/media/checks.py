@@ -32,6 +32,11 @@ def truth_paths(items: Sequence[Item]) -> Iterator[str]:
                 yield truth.path
 
 
+def every_path(items: Sequence[Item]) -> list[str]:
+    videos = [item.media.path for item in items if isinstance(item.media, Video)]
+    return [*videos, *image_paths(items), *truth_paths(items)]
+
+
 def allowed_folders(root: Path) -> tuple[str, ...]:
     """The data's folder, and the blobs that its links point to if it lies in a Hugging Face cache."""
     real = root.resolve() if root.is_dir() else root.absolute().parent.resolve()
@@ -43,13 +48,12 @@ def allowed_folders(root: Path) -> tuple[str, ...]:
 def check_inside(root: Path, items: Sequence[Item], problems: Problems) -> None:
     """A link in downloaded data must not hand a private file to an API or a report."""
     allowed, real_folder = allowed_folders(root), cache(os.path.realpath)
-    videos = [item.media.path for item in items if isinstance(item.media, Video)]
-    for path in dict.fromkeys([*videos, *image_paths(items), *truth_paths(items)]):
+    for path in dict.fromkeys(every_path(items)):
         folder, name = os.path.split(path)
         real = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{name}"  # noqa: PTH114
         if not f"{real}/".startswith(allowed):
             linked = folder if not f"{real_folder(folder)}/".startswith(allowed) else path
-            problems.add(f"{linked}: a link leads outside {root}; put the files themselves there")
+            problems.add(f"{linked}: a link leads outside {root}; put the files themselves there", path)
 
 
 def _fault_in(path: str) -> str | None:
@@ -71,6 +75,14 @@ def _fault_in(path: str) -> str | None:
 
 
 def check_images(items: Sequence[Item], problems: Problems, threads: int = 1) -> None:
+    paths = dict.fromkeys(image_paths(items))
     with ThreadPoolExecutor(threads) as pool:
-        for fault in filter(None, pool.map(_fault_in, dict.fromkeys(image_paths(items)))):
-            problems.add(fault)
+        for path, fault in zip(paths, pool.map(_fault_in, paths), strict=True):
+            if fault:
+                problems.add(fault, path)
+
+
+def fault_of(item: Item, problems: Problems) -> str | None:
+    """The first of the problems that is about this item or one of its files."""
+    subjects = (item.key, *every_path([item])) if problems.found else ()
+    return next(filter(None, map(problems.causes.get, subjects)), None)

@@ -28,7 +28,7 @@ class Survey:
 def _survey(path: str, setting: Bands, problems: Problems) -> Survey | None:
     """None for a file that needs no display. A missing one is reported when it is checked or loaded."""
     if Path(path).is_file() and raster_driver(path):
-        with problems.at(), opened_raster(path) as raster:
+        with problems.at(about=path), opened_raster(path) as raster:
             bands = raster.bands(setting)
             reads_plainly = raster.reads_plainly(bands)
             if raster.is_deep or not reads_plainly or setting:

@@ -29,9 +29,10 @@ warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning
 np.empty(30 * 2**20, np.uint8)
 
 
-def change_codes(classes: int) -> list[int]:
-    """0 for no change, then every transition among that many classes."""
-    return [0, *(10 * before + after for before in range(1, classes + 1) for after in range(1, classes + 1))]
+def change_codes(classes: int, first: int = 1) -> list[int]:
+    """0 for no change, then every transition among that many classes. Class 0 is unlabelled ground."""
+    numbers = range(first, classes + 1)
+    return sorted({0, *(10 * before + after for before in numbers for after in numbers)})
 
 
 def as_coco(mask: Rle) -> Any:
@@ -100,18 +101,23 @@ def read_mask(mask: Mask, shape: Shape | None = None) -> np.ndarray:
     return _resized(read_truth(mask)[0], shape)
 
 
-def _read_codes(path: str, classes: int) -> np.ndarray:
+def read_values(path: str) -> np.ndarray:
+    """The numbers in a map of classes or of change codes."""
     with opened(path) as image:
         values = values_of(image, path)
-    if values.ndim == 3:
-        colour = values[..., : 3 if values.shape[2] > 2 else 1]
-        if (colour != colour[..., :1]).any():
-            raise UserError(f"{path}: a change map must hold codes, not colours")
-        values = colour[..., 0]
-    known = np.isin(values, change_codes(classes))
-    if not known.all():
+    if values.ndim == 2:
+        return values
+    colour = values[..., : 3 if values.shape[2] > 2 else 1]
+    if (colour != colour[..., :1]).any():
+        raise UserError(f"{path}: a change map must hold codes, not colours")
+    return colour[..., 0]
+
+
+def _read_codes(path: str, classes: int) -> np.ndarray:
+    values = read_values(path)
+    if not (known := np.isin(values, change_codes(classes, first=0))).all():
         raise UserError(
-            f"{path}: {values[~known][0]} is no change code (0, or 10 * before + after, each 1 to {classes})"
+            f"{path}: {values[~known][0]} is no change code (10 * before + after, each 0 to {classes})"
         )
     return values.astype(np.uint8)
 

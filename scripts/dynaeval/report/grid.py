@@ -10,6 +10,7 @@ from dynaeval.benchmarks.common.tables import Heading, under
 from dynaeval.config.dataset import Dataset
 from dynaeval.records import MetricKey
 from dynaeval.report.results import Column, Results, score_frame
+from dynaeval.report.statistics import item_sizes, statistics_table
 from dynaeval.report.table import Table
 from dynaeval.scoring.metrics import GRADE, POINTS, SHARE, Metric
 from dynaeval.storage.results import read_baselines
@@ -29,6 +30,7 @@ class Grid:
     baselines: pd.DataFrame  # a row of values for each
     notes: list[str]
     model_notes: dict[str, list[str]]
+    groups: dict[str, str]  # of the models that have one
 
     @property
     def models(self) -> list[str]:
@@ -66,6 +68,29 @@ class Grid:
             [model for model in dict.fromkeys(other.models + self.models) if model in self.models]
         )
 
+    def grouped(self) -> "Grid":
+        """With the models of each group side by side, and those of none last."""
+        order = [*dict.fromkeys(self.groups.values()), None]
+        return self.only(sorted(self.models, key=lambda model: order.index(self.groups.get(model))))
+
+    def group_means(self) -> "Grid":
+        """A row for each group. It is blank where one of its models has no score that can be compared."""
+        members = {
+            group: [model for model in self.models if self.groups.get(model) == group]
+            for group in self.groups.values()
+        }
+        rows = {f"{group} (mean of {len(models)})": models for group, models in members.items() if models}
+        values = self.cells["value"].where(self.cells["competes"] == 1)
+        cells = pd.DataFrame(np.nan, list(rows), self.cells.columns)
+        for name, models in rows.items():
+            cells.loc[name, "value"] = values.loc[models].mean(skipna=False).to_numpy()
+        cells["competes"] = 1.0
+        notes = {
+            name: [f"{model}: {note}" for model in models for note in self.model_notes[model]]
+            for name, models in rows.items()
+        }
+        return replace(self, cells=cells, model_notes=notes, groups={})
+
     def best(self) -> pd.DataFrame:
         """Nothing is best where all are tied, where the judge is doubted, or where a baseline errs less."""
         merit = (self.cells["value"] * self.signs).where(self.cells["competes"] == 1)
@@ -87,16 +112,22 @@ class Grid:
 
     def table(self, about: str) -> Table:
         baselines = self.baselines.rename(index="baseline: {}".format)
-        intervals = self.formatted(self.cells["ci_low"]) + " to " + self.formatted(self.cells["ci_high"])
+        low, high = self.formatted(self.cells["ci_low"]), self.formatted(self.cells["ci_high"])
+        header = [("", "model"), *((heading.group, heading.label) for heading in self.headings)]
+        values = pd.concat([self.cells["value"], baselines])
+        text = pd.concat([self.value_text(), self.formatted(baselines)])
+        if self.groups.keys() & set(self.models):
+            header.append(("", "group"))
+            values["group"] = text["group"] = [self.groups.get(name, "") for name in values.index]
         return Table(
-            [("", "model"), *((heading.group, heading.label) for heading in self.headings)],
-            values=pd.concat([self.cells["value"], baselines]).reset_index(),
-            text=pd.concat([self.value_text(), self.formatted(baselines)]).reset_index(),
+            header,
+            values=values.reset_index(),
+            text=text.reset_index(),
             caption=f"{self.title}: {about}, {self.units}.",
             notes=self.notes,
             row_notes=[self.model_notes[model] for model in self.models] + [[]] * len(baselines),
             bold={(row, column + 1) for row, column in np.argwhere(self.best()).tolist()},
-            intervals=intervals.to_numpy().tolist(),
+            intervals=(low + " to " + high).where(low != "", "").assign(group="").to_numpy().tolist(),
         )
 
 
@@ -157,9 +188,9 @@ class Grids:
         ]
         model_notes = {model: self._notes(model, columns) for model in cells.index}
         baselines = wide(self.baselines, "value")
-        return Grid(
-            self.dataset, labelled, metrics, cells, baselines, list(dict.fromkeys(notes)), model_notes
-        )
+        groups = {name: row.group for name, row in results.models.items() if row.group}
+        notes = list(dict.fromkeys(notes))
+        return Grid(self.dataset, labelled, metrics, cells, baselines, notes, model_notes, groups).grouped()
 
     def _notes(self, model: str, columns: list[Column]) -> list[str]:
         used = {
@@ -184,7 +215,11 @@ class Grids:
 
     def tables(self) -> dict[str, Table]:
         grids = {name: (about, self.of(headings)) for name, (about, headings) in self.layout.tables.items()}
-        return {name: grid.table(about) for name, (about, grid) in grids.items() if grid.models}
+        if (headlines := self.headlines()).groups.keys() & set(headlines.models):
+            grids["groups"] = "headline scores by group of models", headlines.group_means()
+        tables = {name: grid.table(about) for name, (about, grid) in grids.items() if grid.models}
+        notes = [caveat.text for caveat in self.results.data_caveats[self.dataset.name]]
+        return tables | {"statistics": statistics_table(headlines.title, item_sizes(self.dataset), notes)}
 
 
 def grids_of(results: Results) -> list[Grids]:

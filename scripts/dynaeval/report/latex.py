@@ -56,8 +56,13 @@ def latex_table(table: Table, shown: list[int]) -> str:
     alignment = "".join("r" if table.is_number()[column] else "l" for column in shown)
     cells = table.marked_up(latex_text, r"\textbf{%s}", "$^{%s}$").iloc[:, shown]
     rows = [" & ".join(row) + r" \\" for row in cells.to_numpy()]
-    if 0 < len(table.intervals) < len(rows):
-        rows.insert(len(table.intervals), r"\midrule")
+    groups = table.text.get("group", [""] * len(rows))
+    sections = [
+        (group, row < len(table.intervals)) for row, group in enumerate(groups)
+    ]  # baselines come last
+    for row in reversed(range(1, len(rows))):
+        if sections[row] != sections[row - 1]:
+            rows.insert(row, r"\midrule")
     lines = [
         r"\begin{table}[htbp]\centering\small",
         *([rf"\caption{{{latex_text(table.caption)}}}\smallskip"] if table.caption else []),

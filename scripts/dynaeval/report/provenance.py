@@ -118,6 +118,6 @@ def provenance(config: Config) -> dict[str, Any]:
         "templates": {name: digest(template) for name, template in templates.items()},
         "datasets": {name: about_dataset(config, dataset) for name, dataset in datasets.items()},
         "models": {name: about_row(row) for name, row in rows.items()},
-        "judges": {judge.name: about_row(judge) for judge in config.judges},
+        "judges": {judge.name: about_row(judge) for judge in config.judges_in_use},
         "runs": [about_run(*run) for run in runs],
     }

@@ -16,7 +16,7 @@ from dynaeval.scoring.grades import failed_check_note
 from dynaeval.scoring.metrics import GRADE, Metric
 from dynaeval.scoring.paired import Pairing
 from dynaeval.scoring.summary import parts_by_metric
-from dynaeval.storage.results import read_scores, read_summary
+from dynaeval.storage.results import data_caveats, read_scores, read_summary
 
 
 class Column(NamedTuple):
@@ -38,6 +38,9 @@ class Results:
         self.models = {row.name: row for row, _ in runs}
         self.datasets = {
             dataset.name: dataset for dataset in config.datasets if any(dataset is run[1] for run in runs)
+        }
+        self.data_caveats = {
+            name: data.caveats() + data_caveats(name) for name, data in self.datasets.items()
         }
         summaries = {(row.name, dataset.name): read_summary(row.name, dataset.name) for row, dataset in runs}
         self.scores = score_frame((*run, row) for run, summary in summaries.items() for row in summary.rows)
@@ -104,7 +107,7 @@ class Results:
 
     def judge_of(self, column: Column) -> str | None:
         """The judge behind a column, if it is a judged one."""
-        is_judged = self.metric(column).scale is GRADE
+        is_judged = self.metric(column).scale == GRADE
         return (column.metric.partition("@")[2] or self.config.judges[0].name) if is_judged else None
 
     def doubt_about(self, column: Column) -> str:
@@ -114,7 +117,7 @@ class Results:
 
     def shared_notes(self, columns: Collection[Column]) -> list[str]:
         """What holds for every model in these columns: the caveats of their datasets and judges."""
-        notes = [caveat.text for column in columns for caveat in self.datasets[column.dataset].caveats()]
+        notes = [caveat.text for column in columns for caveat in self.data_caveats[column.dataset]]
         used = set(map(self.judge_of, columns))
         judges = [judge for judge in self.config.judges if judge.name in used]
         notes += [f"judge {judge.name}: {note}" for judge in judges for note in judge.source.notes()]

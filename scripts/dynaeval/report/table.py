@@ -10,7 +10,9 @@ import pandas as pd
 def footnotes_of(row_notes: Sequence[Sequence[str]]) -> tuple[list[str], list[str]]:
     """Each distinct note once, and for each row the numbers of its notes, such as `1,3`."""
     notes = list(dict.fromkeys(note for row in row_notes for note in row))
-    return notes, [",".join(str(notes.index(note) + 1) for note in row) for row in row_notes]
+    return notes, [
+        ",".join(str(number) for number, note in enumerate(notes, 1) if note in row) for row in row_notes
+    ]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-BAND_WIDTH = 2
+from dynaeval.scoring.metrics import USUAL_BAND
+
 DAVIS_TOLERANCE = 0.008  # of the image's diagonal
 
 # Scoring runs a process on each core.
@@ -15,16 +16,15 @@ cv2.setNumThreads(1)
 
 # A shape, as how far it reaches sideways at each distance up or down.
 Reach = Sequence[int]
-DIAMOND = range(BAND_WIDTH, -1, -1)
-BAND_KERNEL = cv2.getStructuringElement(cv2.MORPH_DIAMOND, (2 * BAND_WIDTH + 1,) * 2)
 
 
 def disk(radius: int) -> Reach:
     return [math.isqrt(radius**2 - rows**2) for rows in range(radius + 1)]
 
 
-def inner_band(mask: np.ndarray) -> np.ndarray:
-    return mask ^ cv2.erode(mask, BAND_KERNEL, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+def inner_band(mask: np.ndarray, width: int) -> np.ndarray:
+    diamond = cv2.getStructuringElement(cv2.MORPH_DIAMOND, (2 * width + 1,) * 2)
+    return mask ^ cv2.erode(mask, diamond, borderType=cv2.BORDER_CONSTANT, borderValue=0)
 
 
 def davis_boundary(mask: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def f_measure(guess: np.ndarray, truth: np.ndarray, reach: Reach) -> float:
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
-def frame_scores(guess: np.ndarray, truth: np.ndarray) -> tuple[float, float, float]:
+def frame_scores(guess: np.ndarray, truth: np.ndarray, band: int = USUAL_BAND) -> tuple[float, float, float]:
     """J, F and the DAVIS F of two boolean masks of one shape."""
     if truth.flags.f_contiguous:
         # Run-length decoding gives columns first; all three measures are the same when transposed.
@@ -73,6 +73,6 @@ def frame_scores(guess: np.ndarray, truth: np.ndarray) -> tuple[float, float, fl
     guess, truth = guess[window], truth[window]
     return (
         np.count_nonzero(guess & truth) / np.count_nonzero(guess | truth),
-        f_measure(inner_band(guess), inner_band(truth), DIAMOND),
+        f_measure(inner_band(guess, band), inner_band(truth, band), range(band, -1, -1)),
         f_measure(davis_boundary(guess), davis_boundary(truth), disk(radius)),
     )

@@ -1,29 +1,31 @@
 """A score for every item, by its kind."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from dynaeval.errors import Problems, UserError
 from dynaeval.records import Item, Key, Kind, MaskFile, Reply, Score
 from dynaeval.scoring.answers import score_box, score_choice, score_text
 from dynaeval.scoring.masks import score_change, score_mask
+from dynaeval.scoring.metrics import USUAL_BAND
 from dynaeval.scoring.processes import process_pool
 
 SCORERS: dict[Kind, Callable[[Any, Reply], dict[str, Any]]] = {
     "choice": score_choice,
     "text": score_text,
     "box": score_box,
-    "mask": score_mask,
     "change": score_change,
 }
 Pair = tuple[Item, Reply]
 
 
-def score_item(item: Item, reply: Reply | None) -> Score:
+def score_item(item: Item, reply: Reply | None, band: int = USUAL_BAND) -> Score:
     """A missing reply and a refusal are scored as an empty reply, and marked as failed."""
     reply = reply or Reply(status="failed")
     is_failed = reply.status in ("refused", "failed")
-    fields = SCORERS[item.kind](item, Reply(rotations=reply.rotations) if is_failed else reply)
+    scorer: Any = partial(score_mask, band=band) if item.kind == "mask" else SCORERS[item.kind]
+    fields = scorer(item, Reply(rotations=reply.rotations) if is_failed else reply)
     if is_failed:
         fields["outcome"] = "failed"
     return Score(
@@ -37,9 +39,9 @@ def score_item(item: Item, reply: Reply | None) -> Score:
     )
 
 
-def _score_or_fault(pair: Pair) -> Score | str:
+def _score_or_fault(band: int, pair: Pair) -> Score | str:
     try:
-        return score_item(*pair)
+        return score_item(*pair, band)
     except UserError as error:
         return f"{pair[0].subset}, item {pair[0].id}: {error}"
 
@@ -51,20 +53,22 @@ def _decodes_pixels(reply: Reply) -> bool:
     return len(reply.masks) > 1 or isinstance(reply.masks.get(0), MaskFile)
 
 
-def score_items(items: Sequence[Item], replies: Mapping[Key, Reply], threads: int = 1) -> list[Score]:
+def score_items(
+    items: Sequence[Item], replies: Mapping[Key, Reply], threads: int = 1, band: int = USUAL_BAND
+) -> list[Score]:
     """`replies` is by subset and id. An item with no reply was never asked, and gets no score."""
     pairs = [(item, reply) for item in items if (reply := replies.get(item.key))]
     slow = [index for index, (_, reply) in enumerate(pairs) if _decodes_pixels(reply)] if threads > 1 else []
-    done = {}
+    done, score = {}, partial(_score_or_fault, band)
     if slow:
         with process_pool(threads) as pool:
             results = pool.map(
-                _score_or_fault, [pairs[index] for index in slow], chunksize=1 + len(slow) // (32 * threads)
+                score, [pairs[index] for index in slow], chunksize=1 + len(slow) // (32 * threads)
             )
             done = dict(zip(slow, results, strict=True))
     scores, problems = [], Problems()
     for index, pair in enumerate(pairs):
-        if isinstance(result := done.get(index) or _score_or_fault(pair), str):
+        if isinstance(result := done.get(index) or score(pair), str):
             problems.add(result)
         else:
             scores.append(result)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco
 
+from dynaeval.errors import UserError
 from dynaeval.media.masks import as_coco, read_map, read_mask, read_truth
 from dynaeval.records import ChangeItem, Mask, MaskItem, Reply, Rle, Video
-
-CODES = 100  # above the largest change code
+from dynaeval.scoring.metrics import CODES, USUAL_BAND
 
 
 def mask_pair(guess: Mask | None, truth: Mask) -> tuple[np.ndarray, np.ndarray, int]:
@@ -43,20 +43,20 @@ def score_still(item: MaskItem, reply: Reply) -> dict[str, Any]:
     return {"values": values | {"oa": (neither + overlap) / pixels}, "confusion": cells}
 
 
-def score_video(item: MaskItem, reply: Reply) -> dict[str, Any]:
+def score_video(item: MaskItem, reply: Reply, band: int) -> dict[str, Any]:
     """The mean over the frames that have truth. A frame with no predicted mask scores 0."""
     from dynaeval.scoring.frames import frame_scores
 
     guesses, totals = reply.masks or {}, np.zeros(3)
     for position in item.masks.keys() & guesses.keys():
         marked, on, _ = mask_pair(guesses[position], item.masks[position])
-        totals += frame_scores(marked, on)
+        totals += frame_scores(marked, on, band)
     j, f, f_davis = (totals / len(item.masks)).tolist()
     return {"values": {"j": j, "f": f, "jf": (j + f) / 2, "f_davis": f_davis}}
 
 
-def score_mask(item: MaskItem, reply: Reply) -> dict[str, Any]:
-    fields = (score_video if isinstance(item.media, Video) else score_still)(item, reply)
+def score_mask(item: MaskItem, reply: Reply, band: int = USUAL_BAND) -> dict[str, Any]:
+    fields = score_video(item, reply, band) if isinstance(item.media, Video) else score_still(item, reply)
     if reply.masks is None:
         return fields | {"outcome": "unparsed"}
     return fields | {"outcome": "partial" if item.masks.keys() <= reply.masks.keys() else "failed"}
@@ -65,6 +65,8 @@ def score_mask(item: MaskItem, reply: Reply) -> dict[str, Any]:
 def score_change(item: ChangeItem, reply: Reply) -> dict[str, Any]:
     truth = read_map(item.change, classes=item.classes)
     guess = read_map(reply.change, truth.shape, item.classes) if reply.change else np.zeros_like(truth)
+    if 0 < guess.max() < 10 <= truth.max():
+        raise UserError("its predicted map holds single classes, where a pixel must be 10 * before + after")
     changed = (truth | guess) > 0
     counts = np.bincount(truth[changed].astype(np.intp) * CODES + guess[changed], minlength=1)
     counts[0] = truth.size - np.count_nonzero(changed)

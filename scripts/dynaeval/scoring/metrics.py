@@ -11,12 +11,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynaeval.media.masks import MOST_CLASSES, change_codes
 from dynaeval.records import Score
 
-CLASS_OF = {code: number for number, code in enumerate(change_codes(MOST_CLASSES))}
-CLASSES = len(CLASS_OF)
+CODES = 100  # of a change map: a digit for each date
 BEST_GRADE = 5
+USUAL_BAND = 2  # the width in pixels of the boundary that F compares
 
 
 class Scale(NamedTuple):
@@ -43,21 +42,21 @@ def ratio(top: np.ndarray, bottom: np.ndarray, if_empty: float) -> np.ndarray:
 @lru_cache(maxsize=2**14)  # six metrics share these counts
 def confusion_counts(confusion: tuple[tuple[int, int, int], ...]) -> np.ndarray:
     """Pixels unchanged in both, changed in both, and rightly classed; then sums by row and by column."""
-    counts = np.zeros(3 + 2 * CLASSES)
+    counts = np.zeros(3 + 2 * CODES)
     for true, guessed, pixels in confusion:
         if not true and not guessed:
             counts[0] += pixels
             continue
         counts[1] += pixels if true and guessed else 0
         counts[2] += pixels if true == guessed else 0
-        counts[3 + CLASS_OF[true]] += pixels
-        counts[3 + CLASSES + CLASS_OF[guessed]] += pixels
+        counts[3 + true] += pixels
+        counts[3 + CODES + guessed] += pixels
     return counts
 
 
 def change_value(name: str, counts: np.ndarray) -> np.ndarray:
     same, both, right = counts[..., 0], counts[..., 1], counts[..., 2]
-    true, guessed = counts[..., 3 : 3 + CLASSES], counts[..., 3 + CLASSES :]
+    true, guessed = counts[..., 3 : 3 + CODES], counts[..., 3 + CODES :]
     either = true.sum(-1)
     iou_change = ratio(both, either, 1.0)
     chance = ratio((true * guessed).sum(-1), either**2, 1.0)

@@ -1,8 +1,9 @@
 """The workflow's own files: items, and replies and scores by subset."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, convert
 
@@ -13,6 +14,7 @@ from dynaeval.storage.layout import judgements_file, results_path, run_file, sub
 
 FORMAT = 1
 MANIFEST, SUMMARY = "manifest.json", "summary.json"
+LEFT_OUT, OTHER_COUNT = "broken, and left out", "not the known count"
 
 
 class Manifest(Struct):
@@ -34,6 +36,15 @@ class Answered(Struct):
         return self.subset, self.reply.id
 
 
+class Flaw(NamedTuple):
+    """A line of a dataset's audit."""
+
+    subset: str
+    finding: str
+    id: str
+    detail: str
+
+
 class Summary(Struct):
     """One model's scores on one dataset."""
 
@@ -48,6 +59,20 @@ def items_file(dataset: str) -> Path:
 
 def read_items(dataset: str) -> Iterator[Item]:
     return read_records(items_file(dataset), Item)
+
+
+def flaws_file(dataset: str) -> Path:
+    return results_path("items", dataset, "flaws.jsonl")
+
+
+def data_caveats(dataset: str) -> list[Caveat]:
+    """What reading the data showed, which holds for every model."""
+    counts = Counter(flaw.finding for flaw in read_records(flaws_file(dataset), Flaw))
+    texts = {
+        LEFT_OUT: f"broken items or files are left out ({counts[LEFT_OUT]:,}); the audit lists them",
+        OTHER_COUNT: "the download does not have the known number of items; see the audit",
+    }
+    return [Caveat(text) for finding, text in texts.items() if counts[finding]]
 
 
 def write_by_subset(folder: Path, records: Iterable[tuple[str, object]], about: Mapping[str, Any]) -> None:

@@ -159,7 +159,7 @@ class Driver:
 
     def start(self) -> None:
         """Call before the first job."""
-        report_at_exit(self.started)
+        report_at_exit(self.started, self.plan.config)
         to_be_made = {str(output) for job in self.workflow.dag.needrun_jobs() for output in job.output}
         if self.workflow.touch:  # `--touch` declares the outputs up to date, and runs no job
             for job in self.plan.every_job():

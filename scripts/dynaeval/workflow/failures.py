@@ -71,21 +71,21 @@ def names_to_skip(log: Path, config: Config) -> list[str]:
     return list(dict.fromkeys(name for name, download in downloads_of(config) if download == rest))
 
 
-def report(folder: Path, started: float, config: Config | None) -> None:
+def report(folder: Path, started: float, config: Config) -> None:
     os.chdir(folder)  # Snakemake has left a `--directory` by now
     logs = [log for log in sorted(results_path("logs").rglob("*.log")) if log.stat().st_mtime >= started]
     failed = {log: cause for log in logs if (cause := cause_in(log))}
     causes, advice = list(dict.fromkeys(failed.values())), ""
     if shutil.disk_usage(folder).free < NEARLY_NO_SPACE:  # then the logs could not be written either
         causes = [f"the disk that holds {folder} is full; make room, and the same command goes on"]
-    elif config and GO_ON not in causes:
+    elif GO_ON not in causes:
         names = [name for log in failed for name in names_to_skip(log, config)]
         advice = skip_advice(config, names, typed_command())
     if causes:
         print(*(f"\n{ERROR_MARK}{cause}" for cause in causes), advice, sep="", file=sys.stderr)
 
 
-def report_at_exit(started: float, config: Config | None = None) -> None:
+def report_at_exit(started: float, config: Config) -> None:
     """Snakemake has more to print after its `onerror`, and skips that hook when it fails itself."""
     atexit.register(report, Path.cwd(), started, config)
 

@@ -18,7 +18,7 @@ from dynaeval.workflow.code import code_version
 from dynaeval.workflow.stamps import read_stamp
 
 # These import the prompt templates only to check the config, so an edited prompt leaves them be.
-STAGES_WITHOUT_PROMPTS = {"demo", "items", "audit", "thumbnails", "train", "score_masks"}
+STAGES_WITHOUT_PROMPTS = {"demo", "items", "audit", "thumbnails", "train"}
 _fingerprint = cache(fingerprint)
 
 

@@ -35,15 +35,21 @@ class Plan:
         self.rows = {row.name: row for row in config.models}
         self.models = {row.name: row for row in model_rows(config.models)}
         self.judges = {judge.name: judge for judge in config.judges}
-        self.matcher = next((row for row in model_rows(config.judges) if row.name == config.matcher), None)
+        matchers = (row for row in model_rows(config.judges_in_use) if row.name == config.matcher)
+        self.matcher = next(matchers, None)
         self.runs = [(row.name, dataset.name) for row, dataset in config.runs()]
         self.used_datasets = list(dict.fromkeys(dataset for _, dataset in self.runs))
 
     def every_job(self) -> set[Job]:
-        """Those of the rows that `only` leaves out too, since their results still hold."""
+        """Those that `only` and `skip` leave out too, since their results still hold."""
         waiting = [self.report_page(), self.reproduction(), *map(self.aid_table, self.aid_tables())]
-        for row, dataset in self.config.model_copy(update={"only": []}).runs():
-            waiting += [self.score(row.name, dataset.name), self.export(row.name, dataset.name)]
+        unfiltered, runs = self.config.model_copy(update={"only": [], "skip": []}), set(self.runs)
+        # A skipped judge changes the scores of this run, but not its own judgements or the other scores.
+        whole = self if self.config.judges_in_use == self.config.judges else Plan(unfiltered)
+        for row, dataset in unfiltered.runs():
+            run = row.name, dataset.name
+            plan = self if run in runs else whole
+            waiting += [plan.score(*run), plan.export(*run), *whole.score(*run).after]
             waiting += [self.audit(dataset.name), self.thumbnails(dataset.name)]
         found: set[Job] = set()
         while waiting:
@@ -83,8 +89,8 @@ class Plan:
     def items(self, dataset: str) -> Job:
         data = self._dataset(dataset)
         after, downloads = [self.demo(dataset)] if data.generate else [], [data.marker] if data.marker else []
-        output = results_path("items", dataset)
-        return Job("items", [output], {"dataset": data}, after, downloads, data.watched)
+        arguments = {"dataset": data, "needs_media": self.config.needs_media(dataset)}
+        return Job("items", [results_path("items", dataset)], arguments, after, downloads, data.watched)
 
     @cache
     def audit(self, dataset: str) -> Job:
@@ -122,6 +128,8 @@ class Plan:
         segmenter = row.segmenter if row.segments_for_aids else None
         first = segmenter or row.depth_estimator  # the two run one after the other
         job = self._on_shard("hints", "hints", model, dataset, shard, *after)
+        marker = self.datasets[dataset].with_masks.marker
+        job.downloads = [marker] if marker and row.is_truth_fed else []
         return running(job, segmenter, row.depth_estimator, on=first and as_segmenter_of(row.model, first))
 
     @cache
@@ -176,28 +184,23 @@ class Plan:
         job.arguments |= {"matcher": self.matcher, "dataset": self._dataset(dataset, {"matcher"})}
         return running(job, self.matcher.model if self.matcher else None)
 
-    @cache
-    def score_masks(self, model: str, dataset: str) -> Job:
-        return self._on_replies("score_masks", run_file("mask_scores", model, dataset), model, dataset)
-
-    def _on_judgements(
-        self, stage: str, folder: str, model: str, dataset: str, *after: Job, **more: object
-    ) -> Job:
+    def _on_judgements(self, stage: str, folder: str, model: str, dataset: str, **more: object) -> Job:
         grading = [judge.name for judge in self.config.judges_of(self.rows[model], self.datasets[dataset])]
         matching = [self.match(model, dataset)] if self.matcher and self.matcher.covers(dataset) else []
-        before = [*(self.judge(judge, model, dataset) for judge in grading), *matching, *after]
+        before = [*(self.judge(judge, model, dataset) for judge in grading), *matching]
         job = self._on_replies(stage, results_path(folder, model, dataset), model, dataset, *before)
         job.arguments |= {"dataset": self._dataset(dataset), "has_matcher": bool(matching), **more}
         job.arguments["judges"] = {name: name in grading for name in self.judges}
         job.state = list(self.judges)  # their order names their metrics, and a key sorts dictionaries
         return job
 
+    def may_have_masks(self, model: str) -> bool:
+        row = self.models.get(model)
+        return not row or row.model.makes_masks or bool(row.segmenter)
+
     @cache
     def score(self, model: str, dataset: str) -> Job:
-        row = self.rows[model]
-        has_masks = not isinstance(row, ModelRow) or row.model.makes_masks or bool(row.segmenter)
-        masks = [self.score_masks(model, dataset)] if has_masks else []
-        return self._on_judgements("score", "scores", model, dataset, *masks, has_masks=has_masks)
+        return self._on_judgements("score", "scores", model, dataset)
 
     @cache
     def export(self, model: str, dataset: str) -> Job:

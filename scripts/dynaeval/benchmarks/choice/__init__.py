@@ -7,7 +7,7 @@ from typing import Any
 from dynaeval.benchmarks.base import Benchmark
 from dynaeval.benchmarks.choice.reader import Question, item_of
 from dynaeval.benchmarks.choice.release import ChoiceRelease
-from dynaeval.benchmarks.choice.tasks import DIMENSIONS, RES, TASKS, paper_tables
+from dynaeval.benchmarks.choice.tasks import DIMENSIONS, LEVELS, RES, TASKS, paper_tables
 from dynaeval.benchmarks.common.download import Download
 from dynaeval.benchmarks.common.fields import find_root, records_of
 from dynaeval.benchmarks.common.saved import SavedFolder, SavedReply, matched_by_id, write_image_reply
@@ -32,6 +32,7 @@ class Choice(Benchmark):
     download = Download(
         "An-Xiao/CHOICE", {"perception": "*/*/*.json", "reasoning": "*/*/*.json"}, bundle="*.zip"
     )
+    known_counts = {("", "choice"): 9407, ("", "box"): 600, ("", "mask"): 500}
     release = ChoiceRelease()
     metrics = (Metric("accuracy_without_vg", "accuracy_without_vg", "accuracy"),)
     rollups = (
@@ -45,10 +46,11 @@ class Choice(Benchmark):
             instead_of="accuracy",
             note="SII† is without VG, since the model drew no boxes",
         ),
+        *(Rollup(level, "accuracy", accuracies(*codes), pooled=True) for level, codes in LEVELS.items()),
         Rollup("Overall", "accuracy", accuracies(*DIMENSIONS), pooled=True),
     )
     headlines = (
-        *((subset, "accuracy") for subset in ("Overall", *DIMENSIONS)),
+        *((subset, "accuracy") for subset in ("Overall", *DIMENSIONS, *LEVELS)),
         ("SII", "accuracy_without_vg"),
         (RES, "giou"),
     )
@@ -60,7 +62,7 @@ class Choice(Benchmark):
         files = {TASKS[subset]: self.file_of(subset) for subset in subsets or TASKS}
         root = find_root(path, *files.values())
         for task, name in files.items():
-            if not subsets and not (root / task.folder).exists():
+            if not self.wants(task.name == RES) or not (subsets or (root / task.folder).exists()):
                 continue
             for index, record, whole in records_of(root / name, Question, problems):
                 with problems.at(f"{root / name}, item {index} ({record.id})"):

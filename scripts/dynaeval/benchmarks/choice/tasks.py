@@ -12,6 +12,7 @@ DIMENSIONS = {
     "AssR": "reasoning/assessment_reasoning",
     "CSR": "reasoning/common_sense_reasoning",
 }
+LEVELS = {"Perception": ("ILC", "SII", "CID"), "Reasoning": ("AttR", "AssR", "CSR")}
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,9 @@ def paper_tables() -> TableLayout:
         tasks = [task for task in TASKS.values() if task.folder.startswith(name) and task.name != RES]
         return [Heading(task.name, "accuracy", task.code, task.dimension) for task in tasks]
 
-    dimensions = [
-        Heading(code, "accuracy", code, folder.partition("/")[0].title())
-        for code, folder in DIMENSIONS.items()
-    ]
+    dimensions = [heading for name, codes in LEVELS.items() for heading in across(codes, "accuracy", name)]
     masks = [Heading(RES, metric, group="RES") for metric in ("giou", "ciou")]
-    overall, abilities = across(["Overall"], "accuracy"), across([*DIMENSIONS], "accuracy")
+    overall, abilities = across([*LEVELS, "Overall"], "accuracy"), across([*DIMENSIONS], "accuracy")
     tables = {
         "dimensions": ("accuracy by dimension", [*dimensions, *overall]),
         "perception": ("perception tasks", [*level("perception"), *masks]),

@@ -1,10 +1,9 @@
 """Where a benchmark's data comes from, and the marker that says it has all arrived."""
 
-from pathlib import Path
-
 from dynaeval.records import Record
 
 MARKER = ".downloaded.json"
+QUESTIONS_ONLY = ".questions"  # holds the marker of a download without the masks
 
 
 class Download(Record, frozen=True):
@@ -13,7 +12,12 @@ class Download(Record, frozen=True):
     revision: str = "main"  # a branch, or the start of a commit
     by_split: bool = False  # each of `folders` is a split
     bundle: str = ""  # a pattern for one archive of all the folders, if the repository may be packed so
+    only_for_masks: tuple[str, ...] = ()  # the folders that `task: qa` does without
 
-    def marker(self, root: Path, split: str) -> Path:
-        """Written last, with the commit. It lies in the data, so that deleting the data deletes it too."""
-        return (root / split if self.by_split else root) / MARKER
+    def part_for(self, split: str, needs_masks: bool) -> str:
+        """What to fetch, as the folder that holds its marker: a split, the questions, or "" for all."""
+        return split if self.by_split else QUESTIONS_ONLY if self.only_for_masks and not needs_masks else ""
+
+    def folders_of(self, part: str) -> list[str]:
+        unused = self.only_for_masks if part == QUESTIONS_ONLY else ()
+        return [part] if self.by_split else [name for name in self.folders if name not in unused]

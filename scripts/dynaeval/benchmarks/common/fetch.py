@@ -60,6 +60,15 @@ def _unwrapped(folder: Path, name: str, pattern: str) -> Path:
     raise UserError(f"{folder}: the archive holds no {name}/{pattern}. Arrange the data and set `path`")
 
 
+def _unpack_sources(folder: Path, pattern: str, scratch: Path) -> None:
+    """A folder may hold an archive in place of each of its own folders."""
+    for archive in sorted(folder.glob("*.zip")) if "/" in pattern else ():
+        if not (target := archive.with_suffix("")).exists():
+            unpack(archive, scratch)
+            _unwrapped(scratch, target.name, pattern.partition("/")[2]).replace(target)
+        archive.unlink()
+
+
 def _fetch_folders(source: Download, commit: str, names: list[str], root: Path, stage: Path) -> None:
     repository = source.repository
     listing = list_files(repository, commit, "dataset")
@@ -69,7 +78,7 @@ def _fetch_folders(source: Download, commit: str, names: list[str], root: Path, 
     prefixes = tuple(f"{packing}/" for packing in packings.values() if isinstance(packing, str))
     loose = [file for file in listing if file.path.startswith(prefixes)]
 
-    needed = sum(file.size for file in absent(loose, stage))
+    needed = sum(file.size * (1 + file.path.endswith(".zip")) for file in absent(loose, stage))
     for path, archive in archives.items():
         # An archive and its content lie side by side for a while; the content is no smaller.
         needed += 2 * archive.size - ((stage / path).stat().st_size if (stage / path).exists() else 0)
@@ -90,15 +99,19 @@ def _fetch_folders(source: Download, commit: str, names: list[str], root: Path, 
         require_whole(repository, loose, stage)
         for name, packing in packings.items():
             if isinstance(packing, str):
+                _unpack_sources(stage / packing, source.folders[name], stage / ".unpacked")
                 (stage / packing).replace(root / name)
 
 
-def fetch_dataset(source: Download, root: Path, split: str) -> None:
-    """Fetch what is missing, at the commit that the first attempt recorded, then write the marker."""
-    if source.by_split and split not in source.folders:
-        raise UserError(f"split: {source.repository} has {' and '.join(source.folders)}, not {split!r}")
-    names = [split] if source.by_split else list(source.folders)
-    stage = root / ".download" / (split if source.by_split else "all")
+def fetch_dataset(source: Download, root: Path, part: str) -> None:
+    """Fetch what is missing, at the commit that the first attempt recorded.
+
+    The marker is written last. It lies in the data, so that deleting the data deletes it too.
+    """
+    if source.by_split and part not in source.folders:
+        raise UserError(f"split: {source.repository} has {' and '.join(source.folders)}, not {part!r}")
+    names, marker = source.folders_of(part), root / part / MARKER
+    stage = root / ".download" / (part if source.by_split else "all")
     record = stage.with_suffix(".json")
     present = [name for name in names if _is_filled(root / name)]
     asked = {"repository": source.repository, "revision": source.revision}
@@ -114,7 +127,7 @@ def fetch_dataset(source: Download, root: Path, split: str) -> None:
             begun = asked | {"commit": _commit(source)}
             write_json(record, begun)
         if missing := [name for name in names if name not in present]:
-            source.marker(root, split).unlink(missing_ok=True)
+            marker.unlink(missing_ok=True)
             _fetch_folders(source, begun["commit"], missing, root, stage)
     shutil.rmtree(stage, ignore_errors=True)
-    write_json(source.marker(root, split), begun)
+    write_json(marker, begun)

@@ -38,6 +38,11 @@ def find_root(path: Path, *landmarks: str) -> Path:
     raise UserError(f"{path}: expected it to hold {landmarks[0]}{hint}")
 
 
+def missing_folder(folder: Path, content: str) -> UserError:
+    archive = Path(f"{folder.parent}.zip")
+    return UserError(f"{folder}: no such folder of {content}" + f"; unpack {archive}" * archive.exists())
+
+
 def inside(root: Path, relative: str) -> str:
     """A path that a record gives, which may not lead out of the data's folder."""
     tidy = os.path.normpath(relative.replace("\\", "/"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -16,7 +16,7 @@ from dynaeval.benchmarks.common.video_masks import masks_by_object
 from dynaeval.benchmarks.custom.class_folders import class_items
 from dynaeval.benchmarks.custom.question_table import TABLE_SUFFIXES, Cells, read_table
 from dynaeval.errors import Problems, UserError
-from dynaeval.media.video import VIDEO_SUFFIXES, video_from_file, video_from_folder
+from dynaeval.media.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, video_from_file, video_from_folder
 from dynaeval.records import ChoiceItem, Item, Mask, MaskFile, MaskItem, Media, Picture, TextItem, Video
 from dynaeval.scoring.scheme import Rollup
 from dynaeval.storage.files import is_litter
@@ -44,11 +44,14 @@ def paths_in(cell: str, root: Path) -> list[str]:
     return [inside(root, name.strip().removeprefix(prefix)) for name in names if name.strip()]
 
 
-def media_of(paths: tuple[str, ...]) -> Media:
+def media_of(paths: tuple[str, ...], must_exist: bool) -> Media:
     if not paths:
         raise UserError("`media` is empty")
     if missing := [path for path in paths if not Path(path).exists()]:
-        raise UserError(f"{missing[0]}: no such file or folder")
+        if must_exist:
+            raise UserError(f"{missing[0]}: no such file or folder")
+        is_still = missing[0].lower().endswith(IMAGE_SUFFIXES)
+        return tuple(map(Picture, paths)) if is_still else Video(missing[0], count=0)
     if not any(Path(path).is_dir() or path.lower().endswith(VIDEO_SUFFIXES) for path in paths):
         return tuple(map(Picture, paths))
     if len(paths) > 1:
@@ -98,7 +101,7 @@ def masks_of(path: str, media: Media) -> dict[int, Mask]:
     if not isinstance(media, Video):
         return {0: MaskFile(path)}
     objects = masks_by_object(Path(path), media)
-    if len(objects) != 1 or max(masks := next(iter(objects.values()))) >= media.count:
+    if len(objects) != 1 or max(masks := next(iter(objects.values()))) >= media.count > 0:
         raise UserError(
             f"{path}: expected one object's masks, named from frame_0000.png, for frames of the video"
         )
@@ -106,7 +109,7 @@ def masks_of(path: str, media: Media) -> dict[int, Mask]:
 
 
 def row_items(
-    cells: Cells, number: int, root: Path, media_at: Callable[[tuple[str, ...]], Media]
+    cells: Cells, number: int, root: Path, media_at: Callable[[tuple[str, ...]], Media], with_masks: bool
 ) -> Iterator[Item]:
     paths, answer = tuple(paths_in(cells.get("media", ""), root)), cells.get("answer")
     fields: dict[str, Any] = {
@@ -127,7 +130,7 @@ def row_items(
         yield ChoiceItem(**fields, options=options, answer=key, several=takes_several(cells, key))
     elif answer:
         yield TextItem(**fields, reference=answer, criteria=("COR",))
-    if cells.get("mask"):
+    if cells.get("mask") and with_masks:
         masks = masks_of(paths_in(cells["mask"], root)[0], fields["media"])
         fields["id"] += "-mask" if answer else ""
         yield MaskItem(**fields, masks=masks)
@@ -155,14 +158,14 @@ class Custom(Benchmark):
         if not (table := table_in(path)):
             yield from class_items(path, self.seed, problems)
             return
-        media_at = cache(media_of)
+        media_at = cache(partial(media_of, must_exist=self.needs_media))
         for number, (row, cells) in enumerate(read_table(table), 1):
             with problems.at(f"{table}, row {row}"):
-                yield from row_items(cells, number, table.parent, media_at)
+                yield from row_items(cells, number, table.parent, media_at, self.wants(is_mask=True))
 
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> list[Item]:
         items = with_subsets_wording(list(self.all_items(path, problems)))
         known = sorted({item.subset for item in items})
-        for subset in sorted({*subsets} - {*known}):
-            problems.add(f"{path}: has no subset `{subset}`; it has {', '.join(known)}")
+        if (unknown := sorted({*subsets} - {*known})) and not problems.found:
+            raise UserError(f"{path}: has no subset `{unknown[0]}`; it has {', '.join(known)}")
         return [item for item in items if not subsets or item.subset in subsets]

@@ -1,14 +1,16 @@
 """From the records of DynamicVL's files to items."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
-from dynaeval.benchmarks.common.fields import Words, as_typed, inside, read_key, without_letters
-from dynaeval.errors import UserError
-from dynaeval.records import ChangeItem, ChoiceItem, Item, MaskFile, MaskItem, Picture, TextItem
+from dynaeval.benchmarks.common.fields import Words, as_typed, inside, read_key, records_of, without_letters
+from dynaeval.errors import Problems, UserError
+from dynaeval.records import LETTERS, ChangeItem, ChoiceItem, Item, MaskFile, MaskItem, Picture, TextItem
 
 COVERS = ("vegetation", "non vegetated surface", "water", "building", "playground")
 FILE_STEMS = {
@@ -31,6 +33,7 @@ CRITERIA_BY_SUBSET = {
 }
 RATES: dict[str, Literal["shares", "signed"]] = {"BCA-Report": "shares", "CSE-Report": "signed"}
 BOXED_IMAGES = "regional_caption/"
+MASK_SUBSETS = ("Referring", "SCD-Adjacent", "SCD-Endpoints")
 OPEN_GROUND = COVERS[:2]
 
 
@@ -42,7 +45,8 @@ class Series(Struct, kw_only=True):
 
 class Question(Series, kw_only=True):
     prompts: Words
-    options_list: list[Raw]
+    options_list: list[Raw] = []
+    options_str: str = ""
     ground_truth_option: str
     task_type: Literal["Single choice", "Multiple choice"] | None = None
 
@@ -70,13 +74,37 @@ def site_of(picture: Picture) -> str:
     return "/".join([*folders[-2:], name.rsplit("_", 1)[0]])
 
 
-def series_of(root: Path, record: Series, prefix: str = "") -> tuple[Picture, ...]:
+def boxed_copy(root: Path, path: str) -> str:
+    """RCC asks about a drawn box, so the plain image never stands in. A path may start at any level."""
+    relative = path.removeprefix(f"{root}/").removeprefix(BOXED_IMAGES)
+    as_given = f"{root}/{BOXED_IMAGES}{relative}"
+    return (
+        as_given
+        if Path(as_given).exists()
+        else f"{root}/{BOXED_IMAGES}images/{relative.removeprefix('images/')}"
+    )
+
+
+def options_in(text: str) -> tuple[str, ...]:
+    """From `A. one B. two`, in any usual punctuation. Letters at the starts of lines win over others."""
+    for before in (r"^\s*", r"(?:^|[,;]?\s+)"):
+        pieces = [text]
+        for letter in LETTERS:
+            mark = re.compile(rf"{before}(?:\({letter}\)|{letter}[.):])", re.MULTILINE)
+            if len(parts := mark.split(pieces[-1], 1)) == 1:
+                break
+            pieces[-1:] = parts
+        if len(pieces) > 2:
+            return tuple(piece.strip() for piece in pieces[1:])
+    raise UserError("needs `options_list`, or lettered options in `options_str`")
+
+
+def series_of(root: Path, record: Series) -> tuple[Picture, ...]:
     if record.image_path and not record.image_list:
         return (Picture(inside(root, record.image_path)),)
     if not record.image_list or len(record.image_list) != len(record.time_stamps):
         raise UserError("needs `image_path`, or `image_list` with as many `time_stamps`")
     paths = [inside(root, path) for path in record.image_list]
-    paths = [f"{root}/{prefix}{path.removeprefix(f'{root}/').removeprefix(prefix)}" for path in paths]
     return tuple(Picture(path, str(stamp)[:4]) for path, stamp in zip(paths, record.time_stamps, strict=True))
 
 
@@ -85,6 +113,7 @@ def question_item(root: Path, record: Question, **fields: Any) -> Item:
         raise UserError("has no `task_type`")
     media, several = series_of(root, record), record.task_type == "Multiple choice"
     options = without_letters([as_typed(option) for option in record.options_list])
+    options = options or options_in(record.options_str)
     return ChoiceItem(
         **fields,
         group=site_of(media[0]),
@@ -98,9 +127,9 @@ def question_item(root: Path, record: Question, **fields: Any) -> Item:
 
 
 def caption_item(root: Path, record: Caption, **fields: Any) -> Item:
-    subset = fields["subset"]
-    # RCC asks about a drawn box, so the plain image can never stand in.
-    media = series_of(root, record, BOXED_IMAGES if subset == "RCC" else "")
+    subset, media = fields["subset"], series_of(root, record)
+    if subset == "RCC":
+        media = tuple(replace(picture, path=boxed_copy(root, picture.path)) for picture in media)
     return TextItem(
         **fields,
         group=site_of(media[0]),
@@ -152,3 +181,10 @@ READERS: dict[str, tuple[Any, Any]] = {
     "Referring": (Referring, referring_item),
     **dict.fromkeys(("SCD-Adjacent", "SCD-Endpoints"), (Pair, pair_item)),
 }
+
+
+def listed_items(root: Path, file: Path, subset: str, problems: Problems) -> Iterator[Item]:
+    shape, build = READERS[subset]
+    for index, record, whole in records_of(file, shape, problems):
+        with problems.at(f"{file}, item {index}"):
+            yield build(root, record, id=f"{file.stem}_{index}", subset=subset, metadata=whole)

@@ -10,15 +10,29 @@ from dynaeval.benchmarks.common.download import Download
 from dynaeval.benchmarks.common.fields import find_root
 from dynaeval.benchmarks.common.saved import SavedFolder
 from dynaeval.benchmarks.common.tables import TableLayout, across, under
-from dynaeval.benchmarks.common.video_masks import masks_by_object, write_frames
+from dynaeval.benchmarks.common.video_masks import write_frames
 from dynaeval.benchmarks.drawing.settings import Generate
-from dynaeval.benchmarks.dynbench.reader import SUBSETS, SUFFIXES, mask_items, question_items, read_video
+from dynaeval.benchmarks.dynbench.reader import (
+    SUBSETS,
+    SUFFIXES,
+    mask_items,
+    question_items,
+    read_truth,
+    read_video,
+)
 from dynaeval.benchmarks.dynbench.release import DynBenchRelease
 from dynaeval.benchmarks.dynbench.saved import saved_answers, saved_masks
 from dynaeval.errors import Problems
 from dynaeval.records import Item, MaskItem, MetricKey, Reply
+from dynaeval.scoring.metrics import Metric
 from dynaeval.scoring.scheme import Rollup
 from dynaeval.storage.files import is_litter, write_json
+
+ROLLED_UP = ("accuracy", "j", "f", "jf", "f_davis", "accuracy_circular")
+
+
+def of_each_subset(metric: str) -> tuple[MetricKey, ...]:
+    return tuple((subset, metric) for subset in SUBSETS)
 
 
 class DynBench(Benchmark):
@@ -26,32 +40,40 @@ class DynBench(Benchmark):
     subsets = SUBSETS
     saved_form = "qa_details/<source>/<task>_details.json or mask_details/<source>/<task>_output/"
     download = Download(
-        "yu2hi13/Dyn-Bench", {"multi_json": "*/*.json", "frames": "*/*/*.*g", "masks": "*/*/*.*g"}
+        "yu2hi13/Dyn-Bench",
+        {"multi_json": "*/*.json", "frames": "*/*/*.*g", "masks": "*/*/*.*g"},
+        only_for_masks=("masks",),
     )
+    known_counts = {
+        (subset, "choice"): count for subset, count in zip(SUBSETS, (3000, 2000, 2000), strict=True)
+    }
     release = DynBenchRelease()
-    rollups = tuple(
-        Rollup("Overall", metric, tuple((subset, metric) for subset in SUBSETS))
-        for metric in ("accuracy", "j", "f", "jf", "f_davis", "accuracy_circular")
+    metrics = (Metric("score", "score", "accuracy"),)
+    rollups = (
+        *(Rollup("Overall", metric, of_each_subset(metric)) for metric in ROLLED_UP),
+        Rollup("Overall", "score", of_each_subset("accuracy") + of_each_subset("jf")),
     )
-    headlines = (("Overall", "accuracy"), ("Overall", "jf"))
+    headlines = (("Overall", "accuracy"), ("Overall", "jf"), ("Overall", "score"))
 
     def read(self, path: Path, split: str, subsets: Sequence[str], problems: Problems) -> Iterator[Item]:
         root = find_root(path, "multi_json/*/*.json")
         scenes: dict[tuple[str, str], dict[str, Path]] = defaultdict(dict)
         for file in sorted(root.glob("multi_json/*/*.json")):
             scene, _, suffix = file.stem.rpartition("_")
-            if SUFFIXES.get(suffix) in (subsets or SUBSETS) and not is_litter(file.name):
+            is_wanted = SUFFIXES.get(suffix) in (subsets or SUBSETS) and self.wants(suffix.endswith("mask"))
+            if is_wanted and not is_litter(file.name):
                 scenes[file.parent.name, scene][suffix] = file
         for (source, scene), files in scenes.items():
             with problems.at():
-                video, truth = read_video(root, source, scene), None
+                video, truth = read_video(root, source, scene, self.needs_media), None
                 for suffix, file in files.items():
                     fields = {"subset": SUFFIXES[suffix], "group": f"{source}/{scene}", "media": video}
-                    if suffix.endswith("qa"):
-                        yield from question_items(file, problems, **fields)
-                    else:
-                        truth = truth or masks_by_object(root / "masks" / source / scene, video)
-                        yield from mask_items(file, truth, **fields)
+                    with problems.at():
+                        if suffix.endswith("qa"):
+                            yield from question_items(file, problems, **fields)
+                        else:
+                            truth = truth or read_truth(root / "masks" / source / scene, video)
+                            yield from mask_items(file, truth, problems, **fields)
 
     def read_saved(self, saved: SavedFolder, items: Sequence[Item]) -> Iterator[Reply]:
         tasks: dict[str, list[Item]] = defaultdict(list)
@@ -84,7 +106,7 @@ class DynBench(Benchmark):
         masks = [heading for subset in subsets for heading in under(subset, "j", "f", "jf")]
         tables = {
             "questions": ("accuracy", across(subsets, "accuracy")),
-            "masks": ("masks", [*masks, *under("Overall", "f_davis")]),
+            "masks": ("masks", [*masks, *under("Overall", "f_davis", "score")]),
         }
         tasks = [*across(SUBSETS, "accuracy", "questions"), *across(SUBSETS, "jf", "J&F")]
         return TableLayout(tables, tasks, tasks)

@@ -11,6 +11,7 @@ from dynaeval.config.dataset import Dataset
 from dynaeval.errors import Problems
 from dynaeval.inference.aids.hints import Located
 from dynaeval.inference.cache import ReplyCache
+from dynaeval.media.checks import fault_of
 from dynaeval.media.masks import as_coco, encode, packed
 from dynaeval.media.video import clip_of, sample_positions
 from dynaeval.models.base import Model
@@ -32,11 +33,12 @@ class Instance:
 def true_instances(dataset: Dataset) -> dict[str, list[Instance]]:
     """By video. They are read from all the data, since `limit` and `subsets` drop mask tasks."""
     problems = Problems()
-    items = dataset.reader.items(dataset.root, dataset.split, (), problems)
-    problems.raise_any()
+    items = dataset.with_masks.read_all(problems)
+    if not dataset.skip_broken:
+        problems.raise_any()
     instances: dict[str, list[Instance]] = defaultdict(list)
     for item in items:
-        if isinstance(item, MaskItem) and isinstance(item.media, Video):
+        if isinstance(item, MaskItem) and isinstance(item.media, Video) and not fault_of(item, problems):
             known = instances[item.media.path]
             if all(item.masks != instance.masks for instance in known):
                 known.append(Instance(dataset.reader.object_name(item), item.masks))

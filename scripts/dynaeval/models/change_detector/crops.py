@@ -48,7 +48,8 @@ class Crops:
         item = self.items[index]
         pair = read_pair(pictures_in(item.media), self.max_pixels)  # type: ignore[arg-type]
         codes = read_map(item.change, pair.shape[1:3])
-        labels = np.searchsorted(change_codes(len(item.classes)), codes).astype(np.int8)
+        known = change_codes(len(item.classes))  # a change to or from unlabelled ground teaches nothing
+        labels = np.where(np.isin(codes, known), np.searchsorted(known, codes), NO_LABEL).astype(np.int8)
         return padded(pair, self.side), np.pad(
             labels, padding(codes.shape, self.side), constant_values=NO_LABEL
         )

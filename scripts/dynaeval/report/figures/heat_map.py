@@ -30,7 +30,7 @@ def heat_map_figure(grid: Grid) -> Canvas:
     axes.set_axis_off()
     for (y, x), value in np.ndenumerate(values):
         if not np.isnan(value):
-            text = str(round(100 * value)) if grid.metrics[x].scale is SHARE else f"{value:.1f}"
+            text = str(round(100 * value)) if grid.metrics[x].scale == SHARE else f"{value:.1f}"
             colour = "black" if shares[y, x] > 0.5 else "white"
             axes.text(
                 x + 0.5, y + 0.55, text, ha="center", va="center", size=6.5, color=colour, in_layout=False

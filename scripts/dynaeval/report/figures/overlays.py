@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from dynaeval.media.images import load_pictures
 from dynaeval.media.masks import is_blank, packed, read_map, read_mask
 from dynaeval.records import ChangeItem, Key, Kind, MaskItem, Picture, Reply, Rle, Video
 from dynaeval.report.colours import CLASS_COLOURS, MASK_COLOURS
 from dynaeval.report.figures.canvas import Canvas, labels_of, wrapped
 from dynaeval.report.grid import Grid
+from dynaeval.report.pictures import pictures_or_blanks
 from dynaeval.storage.files import digest
 from dynaeval.storage.layout import results_path
 from dynaeval.storage.results import read_by_subset, read_items, read_manifest
@@ -67,7 +67,7 @@ def colours_of(item: Example) -> dict[str, str]:
 
 
 def pixels_of(pictures: Sequence[Picture]) -> list[np.ndarray]:
-    return [np.asarray(image) for image in load_pictures(pictures, PIXELS)]
+    return [np.asarray(image) for image in pictures_or_blanks(pictures, PIXELS)]
 
 
 def mask_lines(item: MaskItem, replies: Sequence[Reply | None]) -> list[Line]:

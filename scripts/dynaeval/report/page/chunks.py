@@ -23,7 +23,7 @@ def positions_shown(item: Item) -> list[int]:
     if not isinstance(item.media, Video):
         return list(range(min(len(item.media), MOST_STILLS)))
     known = list(item.masks) if isinstance(item, MaskItem) else range(item.media.count)
-    return sorted({known[step * (len(known) - 1) // (FRAMES - 1)] for step in range(FRAMES)})
+    return sorted({known[step * (len(known) - 1) // (FRAMES - 1)] for step in range(FRAMES) if known})
 
 
 def mask_places(item: Item) -> dict[int, int]:
@@ -40,5 +40,5 @@ def layers_of(places: dict[int, int], masks: dict[int, Mask] | None, change: Cha
     codes: dict[int, Rle] = change.codes if isinstance(change, RleMap) else {}
     layers: list[Layer] = [(index, 0, masks[key]) for key, index in places.items() if masks and key in masks]
     for code, mask in codes.items():
-        layers += [(index, number, mask) for index, number in enumerate(divmod(code, 10))]
+        layers += [(index, number, mask) for index, number in enumerate(divmod(code, 10)) if number]
     return layers

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from filelock import FileLock
+
 from dynaeval.benchmarks import benchmark_class
 from dynaeval.benchmarks.common.fetch import fetch_dataset
 from dynaeval.benchmarks.common.source_files import SourceFile
@@ -11,8 +13,9 @@ from dynaeval.storage.layout import DATA
 
 def run(what: Literal["dataset", "checkpoint", "source"], name: str) -> None:
     if what == "dataset":
-        benchmark, _, split = name.partition("/")
-        fetch_dataset(benchmark_class(benchmark).download, DATA / benchmark, split or "test")
+        benchmark, _, part = name.partition("/")
+        with FileLock(DATA / f".{benchmark}.lock"):  # two datasets may want parts of one download
+            fetch_dataset(benchmark_class(benchmark).download, DATA / benchmark, part)
     elif what == "checkpoint":
         Checkpoint.from_pin(name).fetch()
     else:

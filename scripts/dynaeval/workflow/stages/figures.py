@@ -11,8 +11,10 @@ from dynaeval.report.figures.heat_map import heat_map_figure
 from dynaeval.report.figures.overlays import RANKED_BY, examples_of, overlays_figure
 from dynaeval.report.figures.radar import SPOKES, radar_figure
 from dynaeval.report.figures.scores import scores_figure
+from dynaeval.report.figures.statistics import statistics_figure
 from dynaeval.report.grid import Grids, grids_of
 from dynaeval.report.results import Results
+from dynaeval.report.statistics import item_sizes
 from dynaeval.scoring.processes import process_pool
 from dynaeval.storage.layout import results_path
 
@@ -28,6 +30,8 @@ def drawings(grids: Grids) -> Iterator[tuple[str, Drawing]]:
         yield "radar", partial(radar_figure, abilities.in_order_of(headlines))
     if (both := with_both(grids.of(BOTH))).models:
         yield "accuracy_jf", partial(accuracy_masks_figure, both)
+    notes = [caveat.text for caveat in grids.results.data_caveats[grids.dataset.name]]
+    yield "statistics", partial(statistics_figure, headlines.title, item_sizes(grids.dataset), notes)
     for kind, items in examples_of(grids.dataset.name).items():
         subsets = ["Overall"] * (kind == "mask") + sorted({item.subset for item in items})
         ranking = grids.of([heading for subset in subsets for heading in under(subset, *RANKED_BY[kind])])

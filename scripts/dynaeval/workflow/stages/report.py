@@ -20,6 +20,7 @@ FIGURE_TITLES = {
     "tasks": "Models by task",
     "radar": "Abilities",
     "accuracy_jf": "Question accuracy against J&F",
+    "statistics": "Statistics",
     "masks": "Masks",
     "changes": "Change maps",
 }

@@ -1,25 +1,45 @@
 """Score one model's replies on one dataset."""
 
+import shutil
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
 from dynaeval.config.dataset import Dataset
-from dynaeval.records import Score
+from dynaeval.records import Item, Key, Reply, Score
 from dynaeval.scoring.coverage import rows_and_caveats
 from dynaeval.scoring.grades import check_judge, with_grades
 from dynaeval.scoring.items import score_items
 from dynaeval.storage import results as stored
-from dynaeval.storage.files import read_records, write_json
-from dynaeval.storage.layout import results_path, run_file
+from dynaeval.storage.files import read_records, write_json, write_records
+from dynaeval.storage.layout import results_path
+from dynaeval.workflow.code import code_version
+
+MASK_SCORES = Path(".snakemake/dynaeval/mask-scores")
 
 
-def run(
-    model: str, dataset: Dataset, judges: dict[str, bool], has_matcher: bool = False, has_masks: bool = False
-) -> None:
+def mask_scores(
+    model: str, dataset: Dataset, items: list[Item], replies: dict[Key, Reply], threads: int
+) -> list[Score]:
+    """They are slow, so the last ones are kept by content: a new judge or matcher does not redo them."""
+    if not (masks := [item for item in items if item.kind in ("mask", "change") and item.key in replies]):
+        return []
+    inputs = [code_version("dynaeval.scoring.items"), dataset.boundary_threshold, masks]
+    key = sha256(msgspec.json.encode([inputs, [replies[item.key] for item in masks]])).hexdigest()
+    file = MASK_SCORES / model / dataset.name / f"{key}.jsonl"
+    if file.exists():
+        return list(read_records(file, Score))
+    shutil.rmtree(file.parent, ignore_errors=True)
+    write_records(file, scores := score_items(masks, replies, threads, dataset.boundary_threshold))
+    return scores
+
+
+def run(model: str, dataset: Dataset, judges: dict[str, bool], has_matcher: bool, threads: int = 1) -> None:
     """`judges` holds every judge of the config in order, and whether it graded this model."""
-    items, replies = (
-        list(stored.read_items(dataset.name)),
-        stored.read_matched_replies(model, dataset.name, has_matcher),
-    )
-    of_masks = read_records(run_file("mask_scores", model, dataset.name), Score) if has_masks else ()
-    by_item = {score.key: score for score in of_masks}
+    items = list(stored.read_items(dataset.name))
+    replies = stored.read_matched_replies(model, dataset.name, has_matcher)
+    by_item = {score.key: score for score in mask_scores(model, dataset, items, replies, threads)}
     rest = [item for item in items if item.key not in by_item]
     by_item |= {score.key: score for score in score_items(rest, replies)}
     scores = [score for item in items if (score := by_item.get(item.key))]

@@ -9,9 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from dynaeval.media.images import load_pictures
 from dynaeval.records import BoxItem, ChangeItem, ChoiceItem, Item, MaskItem, Picture, TextItem, Video
 from dynaeval.report.page.chunks import CHUNK, layers_of, mask_places, positions_shown, write_chunk
+from dynaeval.report.pictures import pictures_or_blanks
 from dynaeval.storage.layout import results_path
 from dynaeval.storage.results import read_items
 
@@ -22,13 +22,14 @@ def pictures_of(item: Item) -> list[tuple[Picture, str]]:
     """With their captions."""
     media, positions = item.media, positions_shown(item)
     if isinstance(media, Video):
-        return [(media.frame(position), f"frame {position + 1} of {media.count}") for position in positions]
+        total = f" of {media.count}" if media.count else ""
+        return [(media.frame(position), f"frame {position + 1}{total}") for position in positions]
     return [(media[position], media[position].date) for position in positions]
 
 
 def thumbnails_of(pictures: Sequence[Picture]) -> list[str]:
     addresses = []
-    for image in load_pictures(pictures, PIXELS):
+    for image in pictures_or_blanks(pictures, PIXELS):
         image.save(file := io.BytesIO(), "JPEG", quality=70)
         addresses.append(f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}")
     return addresses

@@ -10,7 +10,7 @@ from dynaeval.config.rows import AnyModelRow
 from dynaeval.errors import UserError
 from dynaeval.media.content import keyed_display
 from dynaeval.media.images import PREPROCESSING_VERSION, pictures_in
-from dynaeval.media.masks import packed_map
+from dynaeval.media.masks import is_blank, packed_map
 from dynaeval.models.change_detector import ChangeDetector
 from dynaeval.models.change_detector.recipe import TRAINING_VERSION, Recipe
 from dynaeval.models.gpus import claim_gpus
@@ -39,7 +39,7 @@ def training_key(model: ChangeDetector, items: list[ChangeItem]) -> str:
 def run(row: AnyModelRow) -> None:
     model = row.model
     assert isinstance(model, ChangeDetector)
-    items = [item for item in read_items(model.train) if isinstance(item, ChangeItem)]
+    items = [item for item in read_items(model.train) if isinstance(item, ChangeItem) and not is_blank(item)]
     if not items:
         raise UserError(f"{model.name}: train: the dataset {model.train} has no change maps to learn from")
     folder = TRAININGS / training_key(model, items)
