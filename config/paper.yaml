@@ -275,6 +275,7 @@ models:
     group: region-level
     datasets: [dynbench]
     gpus: 1
+    shards: 8
     trust_remote_code: true
   - name: Sa2VA-InternVL3-8B
     backend: sa2va
@@ -282,6 +283,7 @@ models:
     group: region-level
     datasets: [dynbench]
     gpus: 1
+    shards: 8
     trust_remote_code: true
   - name: Sa2VA-Qwen2_5-VL-7B
     backend: sa2va
@@ -289,6 +291,7 @@ models:
     group: region-level
     datasets: [dynbench]
     gpus: 1
+    shards: 8
     trust_remote_code: true
   - name: Sa2VA-Qwen3-VL-4B
     backend: sa2va
@@ -296,6 +299,7 @@ models:
     group: region-level
     datasets: [dynbench]
     gpus: 1
+    shards: 8
     trust_remote_code: true
   - name: UniPixel-7B
     backend: unipixel
@@ -305,6 +309,7 @@ models:
     checkout: UniPixel  # git clone https://github.com/PolyU-ChenLab/UniPixel
     max_failed: 700
     gpus: 1
+    shards: 8
 
   # No back end can load the papers' other models; docs/reproduce.md names them. Run one with its own code, and
   # add its outputs under the paper's name for it:

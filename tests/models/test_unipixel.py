@@ -44,3 +44,8 @@ def test_each_date_follows_its_label(unipixel):
 def test_too_long_a_prompt_is_no_wrong_answer(unipixel):
     reply = reply_of(unipixel(), "choice", (), "letter " * 60)
     assert (reply.status, "the model's context is" in reply.finish_reason) == ("failed", True)
+
+
+def test_reads_every_frame_where_the_release_does(unipixel):
+    reply_of(unipixel(frames=3), "mask", (clip(7),), "swan", reads_every_frame=True)
+    assert last_call()["videos"] == [list(range(7))]

@@ -22,7 +22,7 @@ def report_on(datasets, models, subsets):
     for model in config.models:
         stage("replies", model, dataset, [])
         stage("judge", config.judges[0], model, dataset, "default")
-        stage("score", model.name, dataset, {JUDGE: True})
+        stage("score", model.name, dataset, {JUDGE: True}, False)
     for name in ("tables", "figures", "provenance", "report"):
         stage(name, config)
 

@@ -38,8 +38,8 @@ def score(
     csv: Path | None,
     boxes: BoxScale | None,
     split: str,
-    task: Task,
-    boundary_threshold: int | None,
+    task: Task = "all",
+    boundary_threshold: int | None = None,
 ) -> None:
     reader, problems, saved = (
         benchmark_class(benchmark)(task=task, needs_media=False),

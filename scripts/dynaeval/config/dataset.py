@@ -73,8 +73,8 @@ class Dataset(Settings):
 
     @property
     def with_masks(self) -> Self:
-        """All of its masks, whichever items are scored."""
-        return self.model_copy(update={"task": "mask", "subsets": [], "limit": None})
+        """All of its items with their masks, whichever are scored."""
+        return self.model_copy(update={"task": "all", "subsets": [], "limit": None})
 
     def watched(self) -> list[Path]:
         """The user's own files. Of a download, those question files that were edited after it arrived."""

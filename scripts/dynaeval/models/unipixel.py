@@ -107,7 +107,7 @@ class Predictor:
 
         def content_of(part: Picture | Clip) -> list[Content]:
             frames = [next(rest) for _ in (part.frames if isinstance(part, Clip) else [part])]
-            if request.kind == "mask" and self.settings.frames != "all":
+            if request.kind == "mask" and self.settings.frames != "all" and not request.reads_every_frame:
                 frames = [
                     frames[index] for index in evenly(len(frames), self.settings.frames or DEFAULT_FRAMES)
                 ]

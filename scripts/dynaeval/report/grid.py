@@ -1,7 +1,7 @@
 """One dataset's scores as models by headings, with their notes. Tables and figures are both drawn from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ class Grid:
     baselines: pd.DataFrame  # a row of values for each
     notes: list[str]
     model_notes: dict[str, list[str]]
-    groups: dict[str, str]  # of the models that have one
+    groups: dict[str, str] = field(default_factory=dict)  # of the models that have one
 
     @property
     def models(self) -> list[str]:
@@ -168,13 +168,13 @@ class Grids:
         columns = [Column(self.dataset.name, *heading[:2]) for heading in headings]
         places = {heading[:2]: place for place, heading in enumerate(headings)}
 
-        def wide(scores: pd.DataFrame, field: str) -> pd.DataFrame:
+        def wide(scores: pd.DataFrame, name: str) -> pd.DataFrame:
             shown = scores.assign(place=[places.get(key) for key in scores.key]).dropna(subset="place")
-            frame = shown.pivot(index="model", columns="place", values=field)
+            frame = shown.pivot(index="model", columns="place", values=name)
             return frame.reindex(index=shown.model.unique(), columns=range(len(headings))).astype(float)
 
         fields = ("value", "ci_low", "ci_high", "stands_in", "competes")
-        cells = pd.concat({field: wide(self.scores, field) for field in fields}, axis=1)
+        cells = pd.concat({name: wide(self.scores, name) for name in fields}, axis=1)
         notes = results.shared_notes(columns)
         for column in columns:
             if judge := results.judge_of(column):

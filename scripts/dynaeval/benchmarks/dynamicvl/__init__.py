@@ -50,6 +50,10 @@ class DynamicVL(Benchmark):
     def file_of(self, subset: str) -> str:
         return f"{FILE_STEMS[subset]}.json"
 
+    def watched(self, path: Path) -> list[Path]:
+        """If `path` is a split's folder, the lists of pairs may lie above it."""
+        return [path, *(path.resolve().with_name(self.file_of(subset)) for subset in CHANGE_SUBSETS)]
+
     def folder_of(self, path: Path, split: str) -> Path:
         names = list(map(self.file_of, self.subsets))
         root = find_root(path, *(f"{split}/{name}" for name in names), *names)

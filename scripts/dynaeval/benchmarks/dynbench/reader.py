@@ -71,7 +71,7 @@ def _key_frames(file: Path, video: Video) -> tuple[int, ...]:
     return tuple(sorted({stride * index for index in sampling.frame_indices}))
 
 
-def read_video(root: Path, source: str, scene: str, needs_frames: bool) -> Video:
+def read_video(root: Path, source: str, scene: str, needs_frames: bool = True) -> Video:
     if not (folder := root / "frames" / source / scene).is_dir():
         if needs_frames:
             raise missing_folder(folder, "frames")
