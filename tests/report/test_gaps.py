@@ -43,4 +43,7 @@ def test_a_model_that_answered_nothing_leaves_a_page_and_the_truth():
     datasets = [generated("dynamicvl", pixels=64, dates=2)]
     report_on(datasets, [scripted("a", 0.5, datasets, ["text"])], ["Referring"])
     assert "No model has a score" in Path("results/report.html").read_text()
-    assert [file.name for file in Path("results/figures").glob("*.png")] == ["dynamicvl-masks.png"]
+    assert {file.stem for file in Path("results/figures").glob("*.png")} == {
+        "dynamicvl-masks",
+        "dynamicvl-statistics",
+    }
