@@ -133,7 +133,7 @@ def test_a_folder_that_was_half_deleted_is_made_again():
     first = ["--cores", "1", "--prioritize", "results/shards/answers/hangs/towns/1.jsonl"]
     with running(config, *first, "--forcerun", str(folder)):
         wait_until(Path("hung").exists)
-    (folder / "summary.json").unlink()
+    (folder / "summary.json").unlink(missing_ok=True)
     snakemake(config)
     assert (folder / "summary.json").read_bytes() == summary
 

@@ -115,7 +115,8 @@ class Driver:
             file = folder / f"{digest(str(job.outputs[0]))}.json"
             if str(file) not in self.jobs and not self.workflow.remote_exec:
                 # With the time in it, since Snakemake passes over a newer input whose bytes it has seen.
-                write_atomically(file, [job.as_json(written=self.started)])
+                with stop_on_user_error():
+                    write_atomically(file, [job.as_json(written=self.started)])
                 if job.is_current:
                     os.utime(file, (LONG_AGO, LONG_AGO))
                 self.workflow.iocache.exists_local[str(file)] = True  # it may have listed the folder before

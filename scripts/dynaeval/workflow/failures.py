@@ -26,7 +26,7 @@ MESSAGE = re.compile(rf"^[\d:, -]+ {ERROR_MARK}(.*)", re.MULTILINE | re.DOTALL) 
 def stop_on_user_error() -> Iterator[None]:
     try:
         yield
-    except UserError as error:
+    except (UserError, OSError) as error:
         print(f"{ERROR_MARK}{error}", file=sys.stderr)
         sys.exit(2)
 
