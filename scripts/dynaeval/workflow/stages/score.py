@@ -35,7 +35,9 @@ def mask_scores(
     return scores
 
 
-def run(model: str, dataset: Dataset, judges: dict[str, bool], has_matcher: bool, threads: int = 1) -> None:
+def run(
+    model: str, dataset: Dataset, judges: dict[str, bool], has_matcher: bool = False, threads: int = 1
+) -> None:
     """`judges` holds every judge of the config in order, and whether it graded this model."""
     items = list(stored.read_items(dataset.name))
     replies = stored.read_matched_replies(model, dataset.name, has_matcher)
